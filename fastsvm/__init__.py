@@ -1,0 +1,1 @@
+"""Fast, certified support vector machines: a drop-in for ``sklearn.svm``."""

@@ -1,0 +1,52 @@
+"""What every estimator shares: a fit that is all or nothing, and a versioned stored form."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+
+# Raise this whenever a stored attribute is added, renamed or changes its meaning, and migrate the
+# older states in `__setstate__`.
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def restored_on_error(estimator: BaseEstimator) -> Iterator[None]:
+    """Put the estimator's attributes back if the block fails or is interrupted."""
+    before = vars(estimator).copy()
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator whose pickled state is plain arrays and scalars."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        # SciPy's own pickles name its private modules, which move between releases.
+        sparse = {name: state.pop(name) for name, value in vars(self).items() if sp.issparse(value)}
+        state["_sparse_attributes"] = {name: _csr_parts(value) for name, value in sparse.items()}
+        state["_format_version"] = FORMAT_VERSION
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("_format_version")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {version}, but this release of "
+                f"fastsvm reads formats up to {FORMAT_VERSION}. Upgrade fastsvm to open it."
+            )
+        for name, (arrays, shape, is_array) in state.pop("_sparse_attributes").items():
+            state[name] = (sp.csr_array if is_array else sp.csr_matrix)(arrays, shape=shape)
+        vars(self).update(state)
+
+
+def _csr_parts(matrix: Any) -> tuple[Any, ...]:
+    csr = matrix.tocsr()
+    return (csr.data, csr.indices, csr.indptr), csr.shape, isinstance(csr, sp.sparray)

@@ -1,0 +1,56 @@
+"""Checks of labels, weights and sparse matrices, beyond what scikit-learn's validation does."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+
+from fastsvm._typing import Array, Data, Floats, Indices, Matrix
+
+# One-vs-one needs 12.5 million machines here. More classes are most likely a regression target.
+MAX_CLASSES = 5_000
+
+
+def encode_labels(y: Array) -> tuple[Array, Indices]:
+    """The sorted classes, and each row's position among them."""
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError("A classifier needs at least 2 classes, but y has only 1 class.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "If it is a quantity rather than a label, use a regressor."
+        )
+    return classes, codes
+
+
+def row_weights(sample_weight: Data, n_rows: int) -> Floats:
+    """A new array of one weight per row. A negative weight drops its row, as zero does."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    given = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if given.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {given.shape}, but X has {n_rows} rows.")
+    weights: Floats = np.maximum(given, 0)
+    if not weights.any():
+        raise ValueError(
+            "Invalid input - all samples have zero or negative weights. "
+            "At least one sample_weight must be above zero."
+        )
+    return weights
+
+
+def canonical(X: Matrix) -> Matrix:
+    """X with its sparse indices checked, sorted and unique. The caller's arrays are left alone."""
+    if not sp.issparse(X):
+        return X
+    # A new container, because SciPy's check rebinds the arrays and trusts cached flags.
+    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+    X.check_format()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X

@@ -1,0 +1,6 @@
+cython_args = [
+  '-Xboundscheck=False',
+  '-Xwraparound=False',
+  '-Xcdivision=True',
+  '-Xinitializedcheck=False',
+]
