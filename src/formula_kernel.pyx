@@ -1,0 +1,102 @@
+"""The kernels with a formula: dense columns through vector tiles, rare ones through an index."""
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from fastsvm._core cimport loops
+from fastsvm._core.inverted_index cimport add_overlaps, build_index, count_entries, index_size
+from fastsvm._core.kernel cimport Kernel, Pack
+from fastsvm._core.loops cimport STRIP, Formula, Precision, Query, advance, loops_for, whole_strips
+from fastsvm._core.points cimport Points
+
+METRICS = {"dot": loops.DOT, "squared": loops.SQUARED_DISTANCE, "manhattan": loops.MANHATTAN}
+SHAPES = {
+    "identity": loops.IDENTITY, "decay": loops.DECAY, "power": loops.POWER, "tanh": loops.TANH
+}
+
+cdef enum:
+    PANELS_BYTES = 1 << 21  # the most in one pack, since every thread may hold a pack of its own
+    INDEXED_PACK = 2048  # a query looks up its columns once per pack, so packs should be long
+
+
+@cython.final
+cdef class FormulaKernel(Kernel):
+    """See Formula in simd/loops.h. With `skip_zeros`, a query lists only its non-zero features."""
+
+    cdef Points sources, targets
+    cdef Formula formula
+    cdef bint skip_zeros, indexed
+
+    def __init__(self, Points sources, Points targets, formula, bint skip_zeros, double cost):
+        self.sources, self.targets = sources, targets
+        self.formula = Formula(
+            METRICS[formula.metric], SHAPES[formula.shape], formula.scale, formula.offset,
+            formula.degree
+        )
+        self.skip_zeros = skip_zeros
+        self.indexed = sources.n_rare > 0 and targets.n_rare > 0
+        self.cost = cost
+        self.query_size = whole_strips(sources.width * (sizeof(double) + sizeof(int32_t)))
+        cdef Py_ssize_t affordable = PANELS_BYTES // ((sources.width + 1) * sizeof(double))
+        if self.indexed:
+            self.longest_pack = INDEXED_PACK
+        self.longest_pack = min(self.longest_pack, max(STRIP, affordable // STRIP * STRIP))
+        if self.indexed:
+            self.shortest_pack = whole_strips(self.longest_pack // 2)
+
+    # A pack's memory holds its panels, then its terms, then its index.
+
+    cdef inline void *terms_of(self, const Pack *pack, Precision precision) noexcept nogil:
+        return advance(pack.memory, whole_strips(pack.count) * self.targets.width, precision)
+
+    cdef inline Py_ssize_t dense_size(self, const Pack *pack, Precision precision) noexcept nogil:
+        return whole_strips(pack.count) * (self.targets.width + 1) * <Py_ssize_t> precision
+
+    cdef Py_ssize_t pack_size(self, const Pack *pack, Precision precision) noexcept nogil:
+        cdef Py_ssize_t n_entries
+        if not self.indexed:
+            return self.dense_size(pack, precision)
+        if pack.rows == NULL:
+            # A row appears at most once on each side, and again as padding.
+            n_entries = min(
+                pack.count * self.targets.longest_rare_row,
+                2 * (self.targets.n_rare + STRIP * self.targets.longest_rare_row),
+            )
+        else:
+            n_entries = count_entries(&self.targets.rare, pack.rows, pack.count)
+        return self.dense_size(pack, precision) + index_size(n_entries)
+
+    cdef void fill(self, Pack *pack, Precision precision) noexcept nogil:
+        cdef char *index = pack.memory + self.dense_size(pack, precision)
+        self.targets.pack(
+            pack.rows, pack.count, precision, pack.memory, self.terms_of(pack, precision)
+        )
+        if self.indexed:
+            build_index(index, &self.targets.rare, pack.rows, pack.count)
+
+    cdef void stage(self, Query *query, char *memory, Precision precision) noexcept nogil:
+        query.values = memory
+        query.features = NULL
+        if self.skip_zeros:
+            query.features = <int32_t *> advance(memory, self.sources.width, precision)
+        self.sources.stage(query, precision)
+
+    cdef int evaluate(
+        self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
+        void **out
+    ) except -1 nogil:
+        cdef Py_ssize_t r, length = whole_strips(pack.count)
+        cdef char *index = pack.memory + self.dense_size(pack, precision)
+        if self.indexed:
+            for r in range(n_queries):
+                memset(out[r], 0, length * <Py_ssize_t> precision)
+                add_overlaps(
+                    index, &self.sources.rare, queries[r].row, self.formula.metric, precision,
+                    out[r]
+                )
+        loops_for(precision).tile(
+            &self.formula, queries, n_queries, pack.memory, self.terms_of(pack, precision), length,
+            self.targets.width, self.indexed, out
+        )
+        return 0

@@ -1,0 +1,18 @@
+from fastsvm._core.loops cimport Metric, Precision
+from fastsvm._core.points cimport SparseRows
+
+
+cdef Py_ssize_t index_size(Py_ssize_t n_entries) noexcept nogil
+
+cdef Py_ssize_t count_entries(
+    const SparseRows *matrix, const Py_ssize_t *rows, Py_ssize_t count
+) noexcept nogil
+
+cdef void build_index(
+    char *memory, const SparseRows *matrix, const Py_ssize_t *rows, Py_ssize_t count
+) noexcept nogil
+
+cdef void add_overlaps(
+    const char *memory, const SparseRows *matrix, Py_ssize_t row, Metric metric,
+    Precision precision, void *out
+) noexcept nogil

@@ -1,0 +1,149 @@
+"""The solver's view of a kernel k(source, target), and the two kernels that have no formula.
+
+Kernel values come in blocks. A source is *staged* as a query, targets are *packed*, and `evaluate`
+fills one row per query with a column per packed target. In training, both are the training rows.
+"""
+
+cimport cython
+
+from fastsvm._core.loops cimport STRIP, ceil_div, whole_strips, write
+
+import numpy as np
+
+cdef enum:
+    PACKS_PER_THREAD = 8  # enough parts to even out the load
+    BATCH_BYTES = 1 << 22  # of queries staged at once: they should stay in the last-level cache
+    LONGEST_BATCH = 4096  # keeps one part of a loop far below the time allowed for Ctrl-C
+    STAGING_BYTES = 1 << 16  # staged in one part: less is not worth handing to another thread
+
+
+cdef struct Staging:
+    void *kernel
+    Query *queries
+    char *memory
+    Py_ssize_t count
+    Py_ssize_t per_part
+    Precision precision
+
+
+cdef int stage_part(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
+    cdef Staging *job = <Staging *> context
+    cdef Py_ssize_t i, size = (<Kernel> job.kernel).query_size
+    for i in range(part * job.per_part, min((part + 1) * job.per_part, job.count)):
+        (<Kernel> job.kernel).stage(&job.queries[i], job.memory + i * size, job.precision)
+    return 0
+
+
+cdef class Kernel:
+    """The defaults suit a kernel that needs nothing but row numbers."""
+
+    def __cinit__(self):
+        self.shortest_pack = STRIP
+        self.longest_pack = 1024  # a tile of GROUP such rows stays in L2
+
+    cdef Py_ssize_t pack_size(self, const Pack *pack, Precision precision) noexcept nogil:
+        """Bytes of memory that `fill` needs. Without `pack.rows`, the most for that count."""
+        return 0
+
+    cdef void fill(self, Pack *pack, Precision precision) noexcept nogil:
+        pass
+
+    cdef void stage(self, Query *query, char *memory, Precision precision) noexcept nogil:
+        pass
+
+    cdef int evaluate(
+        self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
+        void **out
+    ) except -1 nogil:
+        """Each row of `out` has room for the pack's count, rounded up to whole strips."""
+        with gil:
+            raise NotImplementedError
+
+    cdef Py_ssize_t pack_length(self, Py_ssize_t n_targets, int n_threads) noexcept nogil:
+        cdef Py_ssize_t n_packs = 1 if n_threads == 1 else PACKS_PER_THREAD * n_threads
+        cdef Py_ssize_t length = whole_strips(ceil_div(n_targets, n_packs))
+        return max(self.shortest_pack, min(length, self.longest_pack))
+
+    cdef Py_ssize_t batch_length(self) noexcept nogil:
+        """The most queries to stage at once."""
+        return max(GROUP, min(BATCH_BYTES // (self.query_size + 1), LONGEST_BATCH))
+
+    cdef Py_ssize_t tile_size(self) noexcept nogil:
+        """Bytes for GROUP rows against any pack."""
+        return GROUP * self.longest_pack * sizeof(double)
+
+    cdef Query *stage_all(
+        self, Worker worker, const Py_ssize_t *rows, Py_ssize_t count, Precision precision
+    ) except NULL nogil:
+        """Queries for the rows, in the worker's arena."""
+        cdef Py_ssize_t i
+        cdef Staging job = Staging(
+            kernel=<void *> self,
+            queries=<Query *> worker.arena.take(count * sizeof(Query)),
+            memory=<char *> worker.arena.take(count * self.query_size),
+            count=count,
+            per_part=1 + STAGING_BYTES // (self.query_size + 1),
+            precision=precision,
+        )
+        for i in range(count):
+            job.queries[i].row = rows[i]
+        worker.share(stage_part, &job, ceil_div(count, job.per_part))
+        return job.queries
+
+
+@cython.final
+cdef class StoredKernel(Kernel):
+    """k(source, target) = matrix[source, target]."""
+
+    cdef const double[:, :] matrix
+
+    def __init__(self, matrix):
+        self.matrix = matrix
+        self.cost = 2
+
+    cdef int evaluate(
+        self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
+        void **out
+    ) except -1 nogil:
+        cdef Py_ssize_t r, j
+        for r in range(n_queries):
+            for j in range(pack.count):
+                write(out[r], j, precision, self.matrix[queries[r].row, pack.rows[j]])
+        return 0
+
+
+@cython.final
+cdef class CallbackKernel(Kernel):
+    """Asks `block(sources, targets)` for each block, given two arrays of row numbers."""
+
+    cdef object block
+
+    def __init__(self, block):
+        self.block = block
+        self.cost = 1000  # unknown, so assume that no value is worth computing twice
+        self.serial = True
+        self.longest_pack = 8192  # few calls
+
+    cdef int evaluate(
+        self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
+        void **out
+    ) except -1 nogil:
+        if n_queries > 0:
+            with gil:
+                call_back(self.block, queries, n_queries, pack, precision, out)
+        return 0
+
+
+cdef int call_back(
+    block, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
+    void **out
+) except -1:
+    cdef Py_ssize_t r, j
+    cdef const double[:, :] values = block(
+        np.array([queries[r].row for r in range(n_queries)]),
+        np.array(<Py_ssize_t[:pack.count]> <Py_ssize_t *> pack.rows),
+    )
+    for r in range(n_queries):
+        for j in range(pack.count):
+            write(out[r], j, precision, values[r, j])
+    return 0

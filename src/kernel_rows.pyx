@@ -1,0 +1,180 @@
+"""The rows of one level's kernel matrix: from the cache if they are there, else from tiles.
+
+A row has the same bits either way, and rows are added to the gradient in the order given, so
+neither the cache's size nor the number of threads can change a result.
+"""
+
+cimport cython
+
+from fastsvm._core.kernel cimport GROUP
+from fastsvm._core.level cimport find_extremes, is_free, scan
+from fastsvm._core.loops cimport Query, advance, ceil_div, loops_for, read, write
+
+
+cdef struct Packing:
+    void *kernel
+    Pack *packs
+    Precision precision
+
+
+cdef int fill_pack(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
+    cdef Packing *job = <Packing *> context
+    (<Kernel> job.kernel).fill(&job.packs[part], job.precision)
+    return 0
+
+
+# A pass over all packs with some rows. Those that are `missing` have a query each, in order.
+cdef struct Sweep:
+    void *kernel
+    Precision precision
+    Level *level
+    const Pack *packs
+    Py_ssize_t count
+    void **homes  # in the cache, or NULL for a row that lives only as long as its tile
+    const bint *missing
+    const Query *queries
+    const double *changes  # or NULL, to leave the gradient alone
+
+
+cdef int sweep_pack(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
+    cdef Sweep *job = <Sweep *> context
+    cdef const Pack *pack = &job.packs[part]
+    cdef const Query *queries = job.queries
+    cdef Py_ssize_t column = pack.rows - job.level.rows
+    cdef Py_ssize_t group, first, count, r, n_missing
+    cdef void *rows[GROUP]
+    cdef void *to_compute[GROUP]
+    cdef double weights[GROUP]
+    for group in range(ceil_div(job.count, GROUP)):
+        first = group * GROUP
+        count, n_missing = min(<Py_ssize_t> GROUP, job.count - first), 0
+        for r in range(count):
+            if job.homes[first + r] == NULL:
+                rows[r] = advance(scratch, n_missing * pack.count, job.precision)
+            else:
+                rows[r] = advance(job.homes[first + r], column, job.precision)
+            to_compute[n_missing] = rows[r]
+            n_missing += job.missing[first + r]
+        (<Kernel> job.kernel).evaluate(queries, n_missing, pack, job.precision, to_compute)
+        queries += n_missing
+        if job.changes != NULL:
+            for r in range(count):
+                weights[r] = -job.changes[first + r]
+            loops_for(job.precision).accumulate(
+                job.level.gradient + column, rows, weights, count, pack.count
+            )
+    scan(job.level, column, pack.count)
+    return 0
+
+
+@cython.final
+cdef class KernelRows:
+    def __init__(self, Kernel kernel, Py_ssize_t cache_size):
+        self.kernel = kernel
+        self.cache = RowCache(cache_size)
+        self.memory = Arena()
+
+    cdef int bind(
+        self, Worker worker, Level *level, Precision precision, int n_threads
+    ) except -1 nogil:
+        """Pack this level's points for so many threads, and start an empty cache."""
+        cdef Py_ssize_t p, start
+        self.level, self.precision = level, precision
+        self.cache.reset(level.n, level.n * <Py_ssize_t> precision)
+        self.memory.clear()
+        self.query_memory = <char *> self.memory.take(self.kernel.query_size)
+        self.pack_length = self.kernel.pack_length(level.n, n_threads)
+        self.n_packs = ceil_div(level.n, self.pack_length)
+        self.packs = <Pack *> self.memory.take(self.n_packs * sizeof(Pack))
+        for p in range(self.n_packs):
+            start = p * self.pack_length
+            self.packs[p] = Pack(level.rows + start, min(self.pack_length, level.n - start), NULL)
+            self.packs[p].memory = <char *> self.memory.take(
+                self.kernel.pack_size(&self.packs[p], precision)
+            )
+        cdef Packing job = Packing(<void *> self.kernel, self.packs, precision)
+        return worker.share(fill_pack, &job, self.n_packs)
+
+    cdef const void *row(self, Py_ssize_t i) except NULL nogil:
+        """Valid until two other rows have been asked for."""
+        cdef void *values = self.cache.find(i)
+        if values != NULL:
+            return values
+        cdef Py_ssize_t p
+        cdef void *out
+        cdef Query query
+        query.row = self.level.rows[i]
+        self.kernel.stage(&query, self.query_memory, self.precision)
+        values = self.cache.admit(i)
+        for p in range(self.n_packs):
+            out = advance(values, p * self.pack_length, self.precision)
+            self.kernel.evaluate(&query, 1, &self.packs[p], self.precision, &out)
+        return values
+
+    cdef int fill_from(self, Worker worker, KernelRows parent) except -1 nogil:
+        """Cache every row: cut from the parent level's row where it is held, else computed."""
+        cdef const Py_ssize_t *origin = self.level.origin
+        cdef Py_ssize_t i, j, n_missing = 0
+        cdef const void *longer
+        cdef void *values
+        mark = worker.arena.mark
+        cdef Py_ssize_t *missing = worker.arena.indices(self.level.n)
+        for i in range(self.level.n):
+            if origin[i] < 0:
+                continue
+            longer = parent.cache.find(origin[i])
+            if longer == NULL:
+                missing[n_missing] = i
+                n_missing += 1
+                continue
+            values = self.cache.admit(i)
+            for j in range(self.level.n):
+                write(values, j, self.precision, read(longer, max(origin[j], 0), self.precision))
+        self.update_gradient(worker, missing, NULL, n_missing, True)
+        worker.arena.mark = mark
+        return 0
+
+    cdef int update_gradient(
+        self, Worker worker, const Py_ssize_t *moved, const double *changes, Py_ssize_t count,
+        bint keep_bounded
+    ) except -1 nogil:
+        """Account for changes of coefficients. A variable at a bound seldom moves again, so its
+        row is cached only on request."""
+        cdef Py_ssize_t start = 0, length = self.kernel.batch_length()
+        while start < count:
+            self.sweep(
+                worker, moved + start, NULL if changes == NULL else changes + start,
+                min(length, count - start), keep_bounded
+            )
+            start += length
+        find_extremes(self.level)
+        return 0
+
+    cdef int sweep(
+        self, Worker worker, const Py_ssize_t *variables, const double *changes,
+        Py_ssize_t count, bint keep_bounded
+    ) except -1 nogil:
+        mark = worker.arena.mark
+        cdef void **homes = <void **> worker.arena.take(count * sizeof(void *))
+        cdef bint *missing = <bint *> worker.arena.take(count * sizeof(bint))
+        cdef Py_ssize_t *missing_rows = worker.arena.indices(count)
+        cdef Py_ssize_t r, n_missing = 0, room = self.cache.capacity
+        # Rows are found before any is admitted, so that none in use is evicted.
+        for r in range(count):
+            homes[r] = self.cache.find(variables[r])
+            missing[r] = homes[r] == NULL
+            room -= not missing[r]
+        for r in range(count):
+            if missing[r]:
+                missing_rows[n_missing] = self.level.rows[variables[r]]
+                n_missing += 1
+                if room > 0 and (keep_bounded or is_free(self.level, variables[r])):
+                    homes[r] = self.cache.admit(variables[r])
+                    room -= 1
+        cdef Sweep job = Sweep(
+            <void *> self.kernel, self.precision, self.level, self.packs, count, homes, missing,
+            self.kernel.stage_all(worker, missing_rows, n_missing, self.precision), changes
+        )
+        worker.share(sweep_pack, &job, self.n_packs)
+        worker.arena.mark = mark
+        return 0

@@ -1,0 +1,92 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "simd/loops.h" nogil:
+    enum:
+        PANEL_BYTES
+        STRIP
+
+    ctypedef enum Metric:
+        DOT
+        SQUARED_DISTANCE
+        MANHATTAN
+
+    ctypedef enum Shape:
+        IDENTITY
+        DECAY
+        POWER
+        TANH
+
+    ctypedef struct Formula:
+        Metric metric
+        Shape shape
+        double scale
+        double offset
+        int64_t degree
+
+    ctypedef struct Query:
+        void *values
+        int32_t *features
+        Py_ssize_t count
+        double term
+        Py_ssize_t row
+
+    ctypedef struct Extremes:
+        double top
+        double bottom
+        Py_ssize_t top_at
+
+    ctypedef struct Loops:
+        void tile(
+            const Formula *formula, const Query *queries, Py_ssize_t n_queries,
+            const void *panels, const void *terms, Py_ssize_t n_points, Py_ssize_t width,
+            bint seeded, void **out
+        )
+        void accumulate(
+            double *sums, void **rows, const double *weights, Py_ssize_t n_rows, Py_ssize_t length
+        )
+        void scan(
+            const double *gradient, const double *rise, const double *fall, Py_ssize_t length,
+            double *tops, double *bottoms
+        )
+        Extremes shift_slopes(
+            void *up, void *down, const void *row_i, const void *row_j, double step,
+            Py_ssize_t length
+        )
+        Py_ssize_t best_partner(
+            const void *down, const void *diagonal, const void *row_i, double top,
+            double diagonal_i, double least_curvature, Py_ssize_t length
+        )
+
+
+# Kernel values are held in either precision, chosen at run time. The value is the size of one.
+cdef enum Precision:
+    FLOAT32 = 4
+    FLOAT64 = 8
+
+
+cdef const Loops *loops_for(Precision precision) noexcept nogil
+
+
+cdef inline double read(const void *array, Py_ssize_t i, Precision precision) noexcept nogil:
+    return (<const float *> array)[i] if precision == FLOAT32 else (<const double *> array)[i]
+
+
+cdef inline void write(void *array, Py_ssize_t i, Precision precision, double x) noexcept nogil:
+    if precision == FLOAT32:
+        (<float *> array)[i] = <float> x
+    else:
+        (<double *> array)[i] = x
+
+
+cdef inline void *advance(const void *array, Py_ssize_t i, Precision precision) noexcept nogil:
+    return <char *> array + i * <Py_ssize_t> precision
+
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return (a + b - 1) // b
+
+
+cdef inline Py_ssize_t whole_strips(Py_ssize_t count) noexcept nogil:
+    """The count, rounded up to a length that the vector loops accept."""
+    return ceil_div(count, STRIP) * STRIP

@@ -1,0 +1,57 @@
+"""Keeps the most recently used kernel rows within a budget of bytes, which it takes as needed."""
+
+cimport cython
+from libc.string cimport memset
+
+cdef enum:
+    FEWEST_ROWS = 2  # a step reads two rows at once
+
+
+cdef inline void unlink(Slot *slot) noexcept nogil:
+    slot.newer.older = slot.older
+    slot.older.newer = slot.newer
+
+
+cdef inline void link_as_newest(Slot *slot, Slot *head) noexcept nogil:
+    slot.newer, slot.older = head, head.older
+    head.older.newer = slot
+    head.older = slot
+
+
+@cython.final
+cdef class RowCache:
+    def __init__(self, Py_ssize_t budget):
+        self.memory = Arena()
+        self.budget = budget
+
+    cdef int reset(self, Py_ssize_t n_rows, Py_ssize_t row_size) except -1 nogil:
+        """Forget all rows."""
+        self.memory.clear()
+        self.slots = <Slot *> self.memory.take(n_rows * sizeof(Slot))
+        memset(self.slots, 0, n_rows * sizeof(Slot))
+        self.head = Slot(NULL, &self.head, &self.head)
+        self.row_size = row_size
+        self.capacity = max(<Py_ssize_t> FEWEST_ROWS, self.budget // row_size)
+        self.n_held = 0
+        return 0
+
+    cdef void *find(self, Py_ssize_t i) noexcept nogil:
+        """Row i, which becomes the most recently used, or NULL."""
+        cdef Slot *slot = &self.slots[i]
+        if slot.values != NULL:
+            unlink(slot)
+            link_as_newest(slot, &self.head)
+        return slot.values
+
+    cdef void *admit(self, Py_ssize_t i) except NULL nogil:
+        """Room for row i, which is not held, at the expense of the least recently used."""
+        cdef Slot *slot = &self.slots[i]
+        cdef Slot *oldest = self.head.newer
+        if self.n_held < self.capacity:
+            slot.values = self.memory.take(self.row_size)
+            self.n_held += 1
+        else:
+            unlink(oldest)
+            slot.values, oldest.values = oldest.values, NULL
+        link_as_newest(slot, &self.head)
+        return slot.values

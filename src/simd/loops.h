@@ -1,0 +1,76 @@
+/* The vector loops: all that Cython sees of them.
+ *
+ * loops.c is compiled once per instruction set and precision, and each build exports one table.
+ * `void *` stands for the table's precision, float or double. Lengths are multiples of STRIP
+ * unless a comment says otherwise, so that no value depends on its position in an array.
+ */
+#ifndef FASTSVM_LOOPS_H
+#define FASTSVM_LOOPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    /* Points are packed in panels: one cache line of points per feature, feature after feature. */
+    PANEL_BYTES = 64,
+    /* Eight AVX2 vectors of float: enough independent sums to hide the latency of FMA. */
+    STRIP = 64,
+};
+
+typedef enum { DOT, SQUARED_DISTANCE, MANHATTAN } Metric;
+typedef enum { IDENTITY, DECAY, POWER, TANH } Shape; /* DECAY is 2^min(t, 0) */
+
+/* k(x, z) = shape(scale * (metric(x, z) + term(x) + term(z)) + offset) */
+typedef struct {
+    Metric metric;
+    Shape shape;
+    double scale, offset;
+    int64_t degree;
+} Formula;
+
+/* The x of a kernel row. With `features`, it lists only its non-zeros, and the metric is DOT. */
+typedef struct {
+    void *values;
+    int32_t *features;
+    ptrdiff_t count;
+    double term;
+    ptrdiff_t row;
+} Query;
+
+/* The largest slope upward, where it is, and the smallest slope downward. */
+typedef struct {
+    double top, bottom;
+    ptrdiff_t top_at;
+} Extremes;
+
+typedef struct {
+    /* out[r][j] = k(queries[r], point j). If `seeded`, the metric starts from out[r][j]. */
+    void (*tile)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
+                 const void *panels, const void *terms, ptrdiff_t n_points, ptrdiff_t width,
+                 int seeded, void **out);
+    /* sums[j] += weights[r] * rows[r][j] in double, for r in order. Any length. */
+    void (*accumulate)(double *sums, void **rows, const double *weights, ptrdiff_t n_rows,
+                       ptrdiff_t length);
+    /* Per strip, the largest gradient + rise and the smallest gradient + fall. */
+    void (*scan)(const double *gradient, const double *rise, const double *fall, ptrdiff_t length,
+                 double *tops, double *bottoms);
+    /* Subtracts step * (row_i - row_j) from both slopes. Ties go to the last index. */
+    Extremes (*shift_slopes)(void *up, void *down, const void *row_i, const void *row_j,
+                             double step, ptrdiff_t length);
+    /* The j with the largest (top - down[j])^2 / curvature(i, j) among down[j] < top. */
+    ptrdiff_t (*best_partner)(const void *down, const void *diagonal, const void *row_i,
+                              double top, double diagonal_i, double least_curvature,
+                              ptrdiff_t length);
+} Loops;
+
+typedef struct {
+    const char *name;
+    const Loops *float32, *float64;
+} InstructionSet;
+
+enum { MAX_INSTRUCTION_SETS = 3 };
+
+/* Lists the instruction sets that this CPU runs, slowest first, and returns their number. */
+int supported_instruction_sets(InstructionSet *sets);
+
+#endif

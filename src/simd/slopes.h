@@ -1,0 +1,104 @@
+/* Passes over the gradient and the slopes. loops.h says what each computes. */
+
+enum { ROWS_AT_ONCE = 4 }; /* spreads the load and store of a sum over this many products */
+
+INLINE void accumulate_rows(const int n_rows, double *sums, const real *const *rows,
+                            const double *weights, ptrdiff_t length) {
+    const real *row[ROWS_AT_ONCE];
+    wide weight[ROWS_AT_ONCE];
+    UNROLLED for (int r = 0; r < n_rows; r++) row[r] = rows[r], weight[r] = splat_wide(weights[r]);
+    ptrdiff_t j = 0;
+    for (; j + WIDE_LANES <= length; j += WIDE_LANES) {
+        wide sum = load_wide(sums + j);
+        UNROLLED for (int r = 0; r < n_rows; r++)
+            sum = madd_wide(weight[r], load_widened(row[r] + j), sum);
+        store_wide(sums + j, sum);
+    }
+    for (; j < length; j++) /* through the same vector operation, to round alike */
+        UNROLLED for (int r = 0; r < n_rows; r++)
+            sums[j] = madd_wide(weight[r], splat_wide(row[r][j]), splat_wide(sums[j]))[0];
+}
+
+static void accumulate(double *sums, void **untyped_rows, const double *weights, ptrdiff_t n_rows,
+                       ptrdiff_t length) {
+    const real *rows[ROWS_AT_ONCE];
+    double kept[ROWS_AT_ONCE];
+    int waiting = 0;
+    for (ptrdiff_t r = 0; r < n_rows; r++) {
+        /* With many classes, most of a support vector's weights are zero. */
+        rows[waiting] = untyped_rows[r], kept[waiting] = weights[r];
+        waiting += weights[r] != 0;
+        if (waiting == ROWS_AT_ONCE) {
+            accumulate_rows(ROWS_AT_ONCE, sums, rows, kept, length);
+            waiting = 0;
+        }
+    }
+    for (int r = 0; r < waiting; r++) accumulate_rows(1, sums, rows + r, kept + r, length);
+}
+
+static void scan(const double *gradient, const double *rise, const double *fall, ptrdiff_t length,
+                 double *tops, double *bottoms) {
+    for (ptrdiff_t strip = 0; strip < length / STRIP; strip++) {
+        wide top = splat_wide(-INFINITY), depth = top;
+        for (ptrdiff_t j = strip * STRIP; j < (strip + 1) * STRIP; j += WIDE_LANES) {
+            wide g = load_wide(gradient + j);
+            top = larger_wide(g + load_wide(rise + j), top);
+            depth = larger_wide(-(g + load_wide(fall + j)), depth);
+        }
+        tops[strip] = largest_wide_lane(top);
+        bottoms[strip] = -largest_wide_lane(depth);
+    }
+}
+
+/* A running maximum per lane, and where it was last seen. A working set is short enough for its
+ * positions to be exact as reals, which turns their bookkeeping into maxima as well. */
+typedef struct {
+    vec value, at, next;
+} Leader;
+
+INLINE Leader no_leader(void) {
+    return (Leader){splat(-INFINITY), splat(0), __builtin_convertvector(lane_numbers(), vec)};
+}
+
+INLINE void challenge(Leader *leader, vec value) {
+    leader->at = larger(leader->at, (vec)((ivec)(value >= leader->value) & (ivec)leader->next));
+    leader->value = larger(value, leader->value);
+    leader->next += splat(LANES);
+}
+
+INLINE ptrdiff_t position_of(const Leader *leader, vec largest) {
+    return (ptrdiff_t)largest_lane((vec)((ivec)(leader->value == largest) & (ivec)leader->at))[0];
+}
+
+static Extremes shift_slopes(void *untyped_up, void *untyped_down, const void *untyped_i,
+                             const void *untyped_j, double step, ptrdiff_t length) {
+    real *up = untyped_up, *down = untyped_down;
+    const real *row_i = untyped_i, *row_j = untyped_j;
+    const vec weight = splat(step);
+    Leader top = no_leader();
+    vec bottom = splat(INFINITY);
+    for (ptrdiff_t k = 0; k < length; k += LANES) {
+        vec difference = load(row_j + k) - load(row_i + k);
+        vec upward = madd(weight, difference, load(up + k));
+        vec downward = madd(weight, difference, load(down + k));
+        store(up + k, upward);
+        store(down + k, downward);
+        challenge(&top, upward);
+        bottom = smaller(downward, bottom);
+    }
+    vec largest = largest_lane(top.value);
+    return (Extremes){largest[0], -largest_lane(-bottom)[0], position_of(&top, largest)};
+}
+
+static ptrdiff_t best_partner(const void *untyped_down, const void *untyped_diagonal,
+                              const void *untyped_i, double top, double diagonal_i,
+                              double least_curvature, ptrdiff_t length) {
+    const real *down = untyped_down, *diagonal = untyped_diagonal, *row_i = untyped_i;
+    Leader best = no_leader();
+    for (ptrdiff_t k = 0; k < length; k += LANES) {
+        vec slope = larger(splat(top) - load(down + k), splat(0));
+        vec curvature = madd(splat(-2), load(row_i + k), load(diagonal + k) + splat(diagonal_i));
+        challenge(&best, slope * slope / larger(curvature, splat(least_curvature)));
+    }
+    return position_of(&best, largest_lane(best.value));
+}

@@ -1,0 +1,115 @@
+/* Blocks of the kernel matrix: a register-blocked product over packed points (Goto and van de
+ * Geijn, "Anatomy of high-performance matrix multiplication", 2008), shaped while still in L1.
+ *
+ * Every entry sums over the features in order, whichever variant computes it. BLAS would not.
+ */
+
+enum {
+    PANEL = PANEL_BYTES / sizeof(real),
+    STRIP_VECTORS = STRIP / LANES,
+    MAX_ROWS = 6, /* 6 rows x 2 vectors and their operands fill the 16 registers of AVX2 */
+    NARROW = VECTOR_BYTES == 64 ? 4 : 2, /* AVX-512 has 32 */
+    BROAD = STRIP_VECTORS < 8 ? STRIP_VECTORS : 8,
+};
+
+/* Where feature 0 of a strip's v-th vector lies. The next feature is PANEL further on. */
+INLINE const real *vector_in(const real *strip, int v, ptrdiff_t width) {
+    return strip + v * LANES / PANEL * PANEL * width + v * LANES % PANEL;
+}
+
+INLINE vec add_feature(const Metric metric, vec x, vec z, vec sum) {
+    if (metric == DOT) return madd(x, z, sum);
+    if (metric == MANHATTAN) return sum + absolute(x - z);
+    return madd(x - z, x - z, sum);
+}
+
+/* The metric between n_rows queries and one strip, n_vectors vectors at a time. */
+INLINE void measure(const Metric metric, const int listed, const int n_rows, const int n_vectors,
+                    const Query *queries, const real *strip, ptrdiff_t width, int seeded,
+                    void **out, ptrdiff_t column) {
+    for (int first = 0; first < STRIP_VECTORS; first += n_vectors) {
+        const real *points = vector_in(strip, first, width);
+        const ptrdiff_t at = column + first * LANES;
+        vec sums[MAX_ROWS][BROAD];
+        UNROLLED for (int r = 0; r < n_rows; r++)
+            UNROLLED for (int v = 0; v < n_vectors; v++)
+                sums[r][v] = seeded ? load((real *)out[r] + at + v * LANES) : splat(0);
+        for (ptrdiff_t k = 0; k < queries->count; k++) {
+            const real *feature = points + (listed ? queries->features[k] : k) * PANEL;
+            UNROLLED for (int r = 0; r < n_rows; r++) {
+                vec x = splat(((const real *)queries[r].values)[k]);
+                UNROLLED for (int v = 0; v < n_vectors; v++)
+                    sums[r][v] =
+                        add_feature(metric, x, load(vector_in(feature, v, width)), sums[r][v]);
+            }
+        }
+        UNROLLED for (int r = 0; r < n_rows; r++)
+            UNROLLED for (int v = 0; v < n_vectors; v++)
+                store((real *)out[r] + at + v * LANES, sums[r][v]);
+    }
+}
+
+/* Measures as many of the queries as suit the registers, and returns how many. */
+INLINE int measure_some(const Metric metric, const Query *queries, ptrdiff_t n_queries,
+                        const real *strip, ptrdiff_t width, int seeded, void **out,
+                        ptrdiff_t column) {
+#define MEASURE(listed, n_rows, n_vectors) \
+    (measure(metric, listed, n_rows, n_vectors, queries, strip, width, seeded, out, column), n_rows)
+    if (metric == DOT && queries->features) return MEASURE(1, 1, BROAD);
+    if (n_queries >= MAX_ROWS) return MEASURE(0, MAX_ROWS, NARROW);
+    if (n_queries >= 4) return MEASURE(0, 4, NARROW);
+    if (n_queries >= 2) return MEASURE(0, 2, 4);
+    return MEASURE(0, 1, BROAD);
+#undef MEASURE
+}
+
+INLINE void shape_strip(const Shape shape, const Formula *formula, const Query *queries,
+                        int n_queries, const real *terms, void **out, ptrdiff_t column) {
+    const vec scale = splat(formula->scale), offset = splat(formula->offset);
+    const int64_t degree = formula->degree;
+    for (int r = 0; r < n_queries; r++) {
+        const vec term = splat(queries[r].term);
+        real *row = (real *)out[r] + column;
+        for (int j = 0; j < STRIP; j += LANES) {
+            /* The two terms are added first, which keeps the matrix exactly symmetric. */
+            vec t = madd(scale, load(row + j) + (term + load(terms + j)), offset);
+            store(row + j, shape == DECAY   ? decay(t)
+                           : shape == POWER ? power(t, degree)
+                           : shape == TANH  ? hyperbolic_tangent(t)
+                                            : t);
+        }
+    }
+}
+
+static void tile(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
+                 const void *panels, const void *terms, ptrdiff_t n_points, ptrdiff_t width,
+                 int seeded, void **out) {
+    for (ptrdiff_t column = 0; column < n_points; column += STRIP) {
+        const real *strip = (const real *)panels + column * width;
+        const real *strip_terms = (const real *)terms + column;
+        int count = 0;
+        for (ptrdiff_t r = 0; r < n_queries; r += count) {
+            /* Each case is a copy of the loop with its constant folded in. */
+#define METRIC_CASE(metric)                                                                      \
+    case metric:                                                                                 \
+        count = measure_some(metric, queries + r, n_queries - r, strip, width, seeded, out + r,  \
+                             column);                                                            \
+        break;
+#define SHAPE_CASE(shape)                                                              \
+    case shape:                                                                        \
+        shape_strip(shape, formula, queries + r, count, strip_terms, out + r, column); \
+        break;
+            switch (formula->metric) {
+                METRIC_CASE(DOT)
+                METRIC_CASE(SQUARED_DISTANCE)
+                METRIC_CASE(MANHATTAN)
+            }
+            switch (formula->shape) {
+                SHAPE_CASE(IDENTITY)
+                SHAPE_CASE(DECAY)
+                SHAPE_CASE(POWER)
+                SHAPE_CASE(TANH)
+            }
+        }
+    }
+}

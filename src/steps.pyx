@@ -1,0 +1,154 @@
+"""SMO steps on a level that is small enough to scan twice per step.
+
+A step raises the coefficient with the steepest slope upward, and lowers by as much the one that
+then promises the largest gain (Fan, Chen and Lin, "Working set selection using second order
+information for training support vector machines", 2005).
+
+Slopes are held in the kernel's precision, relative to the middle and in units of the gap, so that
+float32 resolves them however small the gap is. The level's float64 gradient is left to the caller.
+"""
+
+from libc.math cimport fabs, isinf
+
+from fastsvm._core.level cimport Level, Side, assign, gap, middle
+from fastsvm._core.loops cimport (
+    FLOAT32, Extremes, Loops, Precision, advance, loops_for, read, write
+)
+
+# A pair whose curvature is below this share of the diagonal ranks as if it had that curvature.
+cdef double FLAT = 1e-12
+# A step that stops within this share of a bound has missed it by rounding alone.
+cdef double SNAP = 1e-13
+
+cdef enum:
+    STEPS_PER_POLL = 256
+
+
+cdef struct Slopes:
+    Precision precision
+    double unit
+    void *up
+    void *down
+    Extremes extremes[2]
+
+
+cdef Py_ssize_t take_steps(
+    Worker worker, KernelRows rows, const double *kernel_diagonal, double target,
+    Py_ssize_t max_steps
+) except -1 nogil:
+    """Move the bound level's coefficients until its gap is at most `target`. Returns the steps."""
+    cdef Level *level = rows.level
+    cdef Precision precision = rows.precision
+    cdef const Loops *loops = loops_for(precision)
+    cdef Py_ssize_t i, j, s, start, n_steps = 0, size = level.n * <Py_ssize_t> precision
+    cdef double top, curvature, step, diagonal_i
+    cdef double least_positive = 1e-30 if precision == FLOAT32 else 1e-290
+    cdef const void *row_i
+    cdef const void *row_j
+    cdef Slopes slopes
+
+    mark = worker.arena.mark
+    cdef void *diagonal = worker.arena.take(size)
+    for i in range(level.n):
+        write(diagonal, i, precision, kernel_diagonal[level.rows[i]])
+    slopes.precision, slopes.unit = precision, gap(level)
+    slopes.up, slopes.down = worker.arena.take(size), worker.arena.take(size)
+    load(&slopes, level)
+    shift(&slopes, level, diagonal, diagonal, 0)
+
+    while n_steps < max_steps:
+        s = width(slopes.extremes[1]) > width(slopes.extremes[0])
+        if not width(slopes.extremes[s]) * slopes.unit > target:
+            break
+        start, top = level.sides[s].start, slopes.extremes[s].top
+        i = start + slopes.extremes[s].top_at
+        row_i, diagonal_i = rows.row(i), read(diagonal, i, precision)
+        j = start + loops.best_partner(
+            advance(slopes.down, start, precision), advance(diagonal, start, precision),
+            advance(row_i, start, precision), top, diagonal_i,
+            max(FLAT * fabs(diagonal_i), least_positive), level.sides[s].stop - start
+        )
+        row_j = rows.row(j)
+        # From the rows themselves: a diagonal rounded in another way makes the steps oscillate.
+        curvature = (
+            (read(row_i, i, precision) - read(row_i, j, precision))
+            + (read(row_j, j, precision) - read(row_j, i, precision))
+        )
+        step = move_pair(
+            level, &slopes, i, j, (top - read(slopes.down, j, precision)) * slopes.unit, curvature
+        )
+        if step == 0:
+            break
+        shift(&slopes, level, row_i, row_j, step)
+        n_steps += 1
+        if n_steps % STEPS_PER_POLL == 0:
+            worker.poll()
+    worker.arena.mark = mark
+    return n_steps
+
+
+cdef inline double width(Extremes extremes) noexcept nogil:
+    return extremes.top - extremes.bottom
+
+
+cdef void load(Slopes *slopes, const Level *level) noexcept nogil:
+    cdef Py_ssize_t s, i
+    cdef double gradient, centre, scale = 1 / slopes.unit
+    for s in range(2):
+        centre = middle(&level.sides[s])
+        for i in range(level.sides[s].start, level.sides[s].stop):
+            gradient = level.gradient[i] - centre
+            write(slopes.up, i, slopes.precision, (gradient + level.rise[i]) * scale)
+            write(slopes.down, i, slopes.precision, (gradient + level.fall[i]) * scale)
+
+
+cdef inline void shift(
+    Slopes *slopes, const Level *level, const void *row_i, const void *row_j, double step
+) noexcept nogil:
+    cdef Precision precision = slopes.precision
+    cdef const Side *side
+    cdef Py_ssize_t s
+    for s in range(2):
+        side = &level.sides[s]
+        if side.start == side.stop:
+            slopes.extremes[s] = Extremes(side.top, side.bottom, 0)
+            continue
+        slopes.extremes[s] = loops_for(precision).shift_slopes(
+            advance(slopes.up, side.start, precision), advance(slopes.down, side.start, precision),
+            advance(row_i, side.start, precision), advance(row_j, side.start, precision),
+            step / slopes.unit, side.stop - side.start
+        )
+
+
+cdef inline double move_pair(
+    Level *level, Slopes *slopes, Py_ssize_t i, Py_ssize_t j, double slope, double curvature
+) noexcept nogil:
+    """Raise i and lower j by the best step, and return it: zero if rounding swallows it."""
+    cdef double old_i = level.coef[i], old_j = level.coef[j]
+    # The slope drops by 2 epsilon at zero, so a step ends there as it does at a bound.
+    cdef double ceiling = 0 if old_i < 0 < level.epsilon else level.upper[i]
+    cdef double floor = 0 if old_j > 0 and level.epsilon > 0 else level.lower[j]
+    cdef double step = min(ceiling - old_i, old_j - floor)
+    if not slope > 0:
+        return 0
+    if curvature * step > slope:
+        step = slope / curvature
+    cdef double new_i = ceiling if ceiling - old_i <= step * (1 + SNAP) else old_i + step
+    cdef double new_j = floor if old_j - floor <= step * (1 + SNAP) else old_j - step
+    if new_i == old_i and new_j == old_j:
+        return 0
+    move(level, slopes, i, new_i)
+    move(level, slopes, j, new_j)
+    return step
+
+
+cdef inline void move(Level *level, Slopes *slopes, Py_ssize_t i, double coef) noexcept nogil:
+    """Set a coefficient, and open or close its slopes as it leaves or reaches a bound."""
+    cdef double rise = level.rise[i], fall = level.fall[i]
+    assign(level, i, coef)
+    if level.rise[i] == rise and level.fall[i] == fall:
+        return
+    cdef double offset = fall if isinf(rise) else rise
+    cdef double slope = read(slopes.down if isinf(rise) else slopes.up, i, slopes.precision)
+    write(slopes.up, i, slopes.precision, slope + (level.rise[i] - offset) / slopes.unit)
+    write(slopes.down, i, slopes.precision, slope + (level.fall[i] - offset) / slopes.unit)
