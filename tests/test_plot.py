@@ -1,0 +1,187 @@
+"""The displays draw what the model computes, for input as users hold it."""
+
+import subprocess
+import sys
+from functools import partial
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm.model_selection import GridSearchCV
+from fastsvm.plot import GridSearchDisplay, MarginDisplay
+
+X, Y = make_blobs(60, centers=[[0, 0], [3, 2]], random_state=0)
+FEATURE = np.linspace(0, 5, 40)[:, None]
+TARGET = np.sin(FEATURE[:, 0]) + np.random.default_rng(0).normal(0, 0.2, len(FEATURE))
+GRID = {"C": [10, 0.1], "gamma": [1, "scale", 0.001]}
+
+draw = partial(MarginDisplay.from_estimator, grid_resolution=60)
+
+
+@pytest.fixture(autouse=True)
+def _headless_figures():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+def rings(display):
+    return np.asarray(display.support_.get_offsets())
+
+
+def texts(artists):
+    return [artist.get_text() for artist in artists]
+
+
+def test_importing_leaves_matplotlib_alone(tmp_path):
+    code = "import sys, fastsvm, fastsvm.plot; assert 'matplotlib' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_missing_matplotlib_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"fastsvm\[plot\]"):
+        draw(SVC().fit(X, Y), X, Y)
+
+
+@pytest.mark.parametrize(
+    "model", [SVC(), NuSVC(), LinearSVC(), make_pipeline(StandardScaler(), SVC(kernel="linear"))]
+)
+def test_lines_follow_the_decision_function(model):
+    display = draw(model.fit(X, Y), X, Y)
+    paths = display.boundary_.get_paths() + display.margins_.get_paths()
+    for level, path in zip([0, -1, 1], paths, strict=True):
+        assert_allclose(model.decision_function(path.vertices), level, atol=0.02)
+    assert_array_equal(display.points_[1].get_offsets(), X[Y == 1])
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.ndarray.tolist, sp.csr_matrix, pd.DataFrame])
+def test_support_vectors_are_ringed(container):
+    model = SVC().fit(container(X), Y)
+    assert_array_equal(rings(draw(model, container(X), Y)), X[np.sort(model.support_)])
+
+
+def test_other_rows_than_the_training_ones_get_no_rings():
+    model = SVC().fit(X, Y)
+    assert len(rings(draw(model, X[::-1], Y[::-1]))) == len(rings(draw(model, X[:9], Y[:9]))) == 0
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_pipelines_are_drawn_in_the_frame_s_own_units(frame):
+    data = frame({"width": X[:, 0], "height": X[:, 1]})
+    scaler = make_column_transformer((StandardScaler(), ["height", "width"]))
+    model = make_pipeline(scaler, make_pipeline(SVC())).fit(data, Y)
+    display = draw(model, data, Y)
+    assert (display.ax_.get_xlabel(), display.ax_.get_ylabel()) == ("width", "height")
+    assert_array_equal(rings(display), X[np.sort(model[-1][-1].support_)])
+
+
+def test_text_stays_text():
+    names = np.array([r"$\nonsense$", "_hidden"])
+    data = pd.DataFrame(X, columns=["$a^^b$", "$5 to $9"])
+    display = draw(SVC().fit(data, names[Y]), data, names[Y])
+    display.figure_.canvas.draw()  # would fail to typeset these
+    assert texts(display.ax_.get_legend().get_texts()) == [*names, "support vector"]
+
+
+def test_linear_models_ring_the_rows_that_reach_the_margin():
+    model = LinearSVC().fit(X, Y)
+    assert_array_equal(rings(draw(model, X, Y)), X[(2 * Y - 1) * model.decision_function(X) < 1])
+
+
+@pytest.mark.parametrize(("model", "n_classes"), [(SVC(), 3), (LinearSVC(), 3), (SVC(), 14)])
+def test_several_classes_get_regions_of_their_own(model, n_classes):
+    points, labels = make_blobs(100, centers=n_classes, random_state=0)
+    display = draw(model.fit(points, labels), points, labels)
+    nodes = np.column_stack([axis.ravel() for axis in display.scene.grid])
+    assert_array_equal(display.scene.predicted.ravel(), model.predict(nodes))
+    assert len({tuple(group.get_facecolor()[0]) for group in display.points_}) == n_classes
+    assert display.margins_ is None
+
+
+def test_one_class_frontier():
+    model = OneClassSVM(nu=0.2).fit(X)
+    display = draw(model, X)
+    frontier = display.boundary_.get_paths()[0].vertices
+    assert_allclose(model.decision_function(frontier), 0, atol=0.02)
+    assert_array_equal(display.points_[0].get_offsets(), X[model.decision_function(X) < -1e-3])
+    assert display.margins_ is None
+
+
+@pytest.mark.parametrize("model", [SVR(epsilon=0.3), NuSVR(), LinearSVR(epsilon=0.3, C=0.1)])
+def test_the_tube_holds_the_rows_without_a_ring(model):
+    display = draw(model.fit(FEATURE, TARGET), FEATURE, TARGET)
+    low, high = display.margins_.get_segments()
+    assert_allclose((low + high)[:, 1] / 2, model.predict(low[:, :1]), atol=1e-9)
+    half_width = (high - low)[0, 1] / 2
+    distance = np.abs(TARGET - model.predict(FEATURE))
+    ringed = np.isin(FEATURE[:, 0], rings(display)[:, 0])
+    assert distance[~ringed].max() - 0.01 < half_width < distance[ringed].min() + 0.01
+
+
+def test_a_search_is_drawn_on_the_given_axes():
+    search = GridSearchCV(SVC(), {"C": [1, 10]}).fit(X, Y)
+    figure, (left, right) = plt.subplots(1, 2)
+    display = draw(search, X, Y, ax=left, legend=False)
+    assert (display.figure_, display.ax_, left.get_legend()) == (figure, left, None)
+    assert len(rings(display.plot(right))) == len(search.best_estimator_.support_)
+
+
+@pytest.mark.parametrize(
+    ("model", "fit_on", "draw_on", "error", "message"),
+    [
+        (SVC(), None, (X, Y), NotFittedError, "not fitted"),
+        (SVC(), (X, Y), (X,), ValueError, "y is needed"),
+        (SVC(), (X, Y), (X, Y + 1), ValueError, "does not know"),
+        (SVC(), (X, Y), (X, Y[1:]), ValueError, "inconsistent"),
+        (SVC(), (X[:, :1], Y), (X[:, :1], Y), ValueError, "exactly 2 features"),
+        (SVR(), (X, Y), (X, Y), ValueError, "exactly 1 feature"),
+        (SVC(kernel="precomputed"), (X @ X.T, Y), (X, Y), ValueError, "precomputed"),
+        (StandardScaler(), (X,), (X, Y), TypeError, "no classifier"),
+    ],
+)
+def test_what_cannot_be_drawn_is_refused(model, fit_on, draw_on, error, message):
+    with pytest.raises(error, match=message):
+        draw(model.fit(*fit_on) if fit_on else model, *draw_on)
+    assert not plt.get_fignums()
+
+
+def test_heat_map_cells_hold_their_scores():
+    grid = {f"svc__{name}": values for name, values in GRID.items()}
+    search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid).fit(X, Y)
+    display = GridSearchDisplay.from_estimator(search)
+    assert texts(display.ax_.get_xticklabels()) == ["0.001", "1", "scale"]
+    assert texts(display.ax_.get_yticklabels()) == ["0.1", "10"]
+    means = search.cv_results_["mean_test_score"].reshape(2, 3)
+    assert_array_equal(display.im_.get_array(), means[::-1][:, [2, 0, 1]])
+    column, row = np.add(display.ax_.patches[0].get_xy(), 0.5).astype(int)
+    assert display.scores[row, column] == search.best_score_
+
+
+def test_heat_map_of_a_ragged_grid_with_several_scorers():
+    grid = [
+        {"C": [1], "gamma": [0.1], "kernel": ["rbf", "sigmoid"]},
+        {"C": [2], "gamma": [1]},
+        {"C": [3], "kernel": ["linear"]},
+    ]
+    search = GridSearchCV(SVC(), grid, scoring=["f1", "accuracy"], refit=False).fit(X, Y)
+    f1 = search.cv_results_["mean_test_f1"]
+    display = GridSearchDisplay.from_estimator(search, metric="f1")
+    assert_array_equal(display.scores, [[f1[:2].max(), np.nan], [np.nan, f1[2]]])
+    with pytest.raises(ValueError, match="scorers"):
+        GridSearchDisplay.from_estimator(search)
+    with pytest.raises(ValueError, match="searched parameters"):
+        GridSearchDisplay.from_estimator(search, metric="f1", x="nu")
+    with pytest.raises(TypeError, match="not a search"):
+        GridSearchDisplay.from_estimator(SVC().fit(X, Y))
