@@ -1,0 +1,141 @@
+"""The jobs that are measured, in the groups that `asv run --bench` selects.
+
+Sizes are set by the slowest library, so that the whole suite fits in a quarter of an hour.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import splits
+from sklearn.decomposition import PCA
+
+OURS, SKLEARN, INTELEX = "fastsvm", "sklearn", "intelex"
+MIXED = "sklearn search over fastsvm"
+
+
+@dataclass(frozen=True)
+class Case:
+    estimator: str
+    load: Callable[[], splits.Split]
+    params: dict[str, Any] = field(default_factory=dict)
+    libraries: tuple[str, ...] = (OURS, SKLEARN, INTELEX)
+    threads: int | None = None  # by default, every core
+    certify: bool = True  # the optimality check can take far longer than the fit
+    grid: dict[str, list[float]] | None = None  # makes the case a search
+    first_step: Any = None  # makes the estimator a pipeline
+
+
+def job(estimator: str, load: Callable[..., splits.Split], *args: Any, **params: Any) -> Case:
+    """`estimator(**params)` on `load(*args)`, for every library that has the estimator."""
+    case = Case(estimator, partial(load, *args), params)
+    in_intelex = estimator in ("SVC", "NuSVC", "SVR", "NuSVR")
+    return case if in_intelex else replace(case, libraries=(OURS, SKLEARN))
+
+
+def alone(case: Case, threads: int | None = None) -> Case:
+    """For comparing fastsvm with itself."""
+    return replace(case, libraries=(OURS,), threads=threads, certify=False)
+
+
+def search(case: Case, first_step: Any = None, **grid: list[float]) -> Case:
+    libraries = (OURS, MIXED, SKLEARN)
+    return replace(case, libraries=libraries, certify=False, grid=grid, first_step=first_step)
+
+
+ADULT = job("SVC", splits.table, "adult", 16_000)
+FASHION = job("SVC", splits.fashion, 10_000, C=10)
+THREADED = {
+    "adult-32k": job("SVC", splits.table, "adult", 32_561),
+    "moons-50k": job("SVC", splits.moons, 50_000),
+    "fashion-10k": FASHION,
+}
+
+# Groups in which the libraries race each other.
+RACES = {
+    "Kernel": {
+        "fashion-10k": FASHION,
+        "adult-16k": ADULT,
+        "adult-6k-C100": job("SVC", splits.table, "adult", 6_000, C=100),
+        "letter-16k": job("SVC", splits.table, "letter", 16_000, C=10),
+        "shuttle-20k": job("SVC", splits.table, "shuttle", 20_000, C=10),
+        "moons-20k": job("SVC", splits.moons, 20_000),
+    },
+    "Family": {
+        "nusvc-adult-8k": job("NuSVC", splits.table, "adult", 8_000, nu=0.4),
+        "svr-diamonds-6k": job("SVR", splits.diamonds, 6_000, C=10),
+        "nusvr-friedman-6k": job("NuSVR", splits.friedman, 6_000),
+        "oneclass-fashion-5k": job("OneClassSVM", splits.fashion, 5_000, nu=0.1),
+    },
+    "Sparse": {
+        "adult-csr-8k": job("SVC", splits.sparse_table, "adult", 8_000),
+        "quotes-4k": job("SVC", splits.quotes, 4_000, C=10),
+        "documents-4k": job("SVC", splits.documents, 4_000, kernel="linear"),
+    },
+    "Linear": {
+        "linear-adult-10k": job("SVC", splits.table, "adult", 10_000, kernel="linear"),
+        "linear-spam-C10": job("SVC", splits.table, "spam", 3_600, kernel="linear", C=10),
+        "linearsvc-adult-32k": job("LinearSVC", splits.table, "adult", 32_561),
+        "linearsvc-quotes-10k": job("LinearSVC", splits.quotes, 10_000),
+        "linearsvr-diamonds-45k": job("LinearSVR", splits.diamonds, 45_000),
+    },
+    "Sweep": {
+        "clusters-4k": job("SVC", splits.clusters, 4_000),
+        "clusters-12k": job("SVC", splits.clusters, 12_000),
+        "clusters-4k-200-features": job("SVC", splits.clusters, 4_000, 200),
+        "clusters-4k-10-classes": job("SVC", splits.clusters, 4_000, 20, 10),
+        "clusters-4k-C100": job("SVC", splits.clusters, 4_000, C=100),
+        "clusters-4k-1-thread": replace(job("SVC", splits.clusters, 4_000), threads=1),
+    },
+    "Small": {
+        name: job("SVC", splits.bundled, name) for name in ("iris", "breast_cancer", "digits")
+    },
+}
+
+# Pairs of cases whose fit times are compared, by group and then by what the ratio means.
+CONTRASTS = {
+    "Probability": {
+        "probability=True over a plain fit": {
+            "adult-16k-probability": alone(replace(ADULT, params={"probability": True})),
+            "adult-16k": alone(ADULT),
+        },
+    },
+    "MillionRows": {
+        f"1,000,000 rows over 100,000, {title}": {
+            f"{estimator.lower()}-{size}": alone(job(estimator, splits.noisy_plane, rows, **params))
+            for size, rows in [("1m", 1_000_000), ("100k", 100_000)]
+        }
+        for title, estimator, params in [
+            ("linear SVC", "SVC", {"kernel": "linear"}),
+            ("LinearSVC", "LinearSVC", {}),
+        ]
+    },
+    "Threads": {
+        f"One thread over two, {name}": {f"{name}-threads-{n}": alone(case, n) for n in (1, 2)}
+        for name, case in THREADED.items()
+    },
+}
+
+GROUPS: dict[str, dict[str, Case]] = {
+    **RACES,
+    **{
+        group: {name: case for pair in pairs.values() for name, case in pair.items()}
+        for group, pairs in CONTRASTS.items()
+    },
+    "Moons": {f"moons-{n}k": alone(job("SVC", splits.moons, n * 1_000)) for n in (20, 60, 200)},
+    "Search": {
+        "fashion-4k": search(
+            job("SVC", splits.fashion, 4_000),
+            C=[0.1, 1, 10, 100, 1000],
+            gamma=[0.003, 0.01, 0.03, 0.1],
+        ),
+        "faces": search(
+            job("SVC", splits.faces, class_weight="balanced"),
+            PCA(150, whiten=True, random_state=42),
+            svc__C=[1, 5, 10],
+            svc__gamma=[0.0001, 0.0005, 0.001],
+        ),
+    },
+    "Smoke": {"moons-500": replace(job("SVC", splits.moons, 500), libraries=(OURS, SKLEARN))},
+}

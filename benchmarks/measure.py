@@ -1,0 +1,105 @@
+"""Measure one library on one case, in this process: measure.py GROUP CASE LIBRARY OUTPUT.json"""
+
+import json
+import math
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from cases import GROUPS, INTELEX, MIXED, OURS, SKLEARN, Case
+from optimality import violation
+from real_data import Unavailable
+from sklearn.base import clone, is_outlier_detector, is_regressor
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.pipeline import make_pipeline
+from splits import Split
+
+ESTIMATORS = {OURS: "fastsvm", MIXED: "fastsvm", SKLEARN: "sklearn.svm", INTELEX: "sklearnex.svm"}
+SEARCHES = {OURS: "fastsvm", MIXED: "sklearn", SKLEARN: "sklearn"}
+SKLEARN_SEARCH_JOBS = 2
+REPEAT_SECONDS = 0.3
+PROCESS = Path("/proc/self")
+
+
+def measure(case: Case, library: str) -> dict[str, Any]:
+    """The figures, and under "answers" what is compared with scikit-learn's."""
+    model, data = build(case, library), case.load()
+    memory_before = reset_peak_memory()
+    figures: dict[str, Any] = {"fit_time": best_time(lambda: model.fit(data.X, data.y))}
+    figures["memory"] = peak_memory() - memory_before
+    if case.grid:
+        cells = model.cv_results_["mean_test_score"]
+        return figures | {"score": model.best_score_, "answers": cells.tolist()}
+    if hasattr(model, "support_"):
+        entries = len(data.y) * len(model.support_)
+        figures["time_per_entry"] = figures["fit_time"] / entries * 1e9
+        if case.certify:
+            figures["violation"] = violation(model, data.X, data.y)
+    return figures | measure_prediction(model, data)
+
+
+def build(case: Case, library: str) -> Any:
+    if library == INTELEX and not find_spec("sklearnex"):
+        raise Unavailable("scikit-learn-intelex is not installed")
+    model = getattr(import_module(ESTIMATORS[library]), case.estimator)(**case.params)
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    if case.first_step is not None:
+        model = make_pipeline(clone(case.first_step), model)
+    if not case.grid:
+        return model
+    search = import_module(f"{SEARCHES[library]}.model_selection").GridSearchCV
+    return search(model, case.grid, n_jobs=SKLEARN_SEARCH_JOBS if library == SKLEARN else None)
+
+
+def measure_prediction(model: Any, data: Split) -> dict[str, Any]:
+    one_row, predicted = data.X_test[:1], np.empty(len(data.y_test))
+    predict_time = best_time(lambda: np.copyto(predicted, model.predict(data.X_test)))
+    expected = np.ones(len(predicted)) if is_outlier_detector(model) else data.y_test
+    score = r2_score if is_regressor(model) else accuracy_score
+    return {
+        "predict_time": predict_time,
+        "one_row_time": best_time(lambda: model.predict(one_row), REPEAT_SECONDS / 10),
+        "score": score(expected, predicted),
+        "answers": predicted.tolist(),
+    }
+
+
+def best_time(call: Callable[[], object], budget: float = REPEAT_SECONDS) -> float:
+    """A slow call runs once; a quick one repeats until the budget is spent."""
+    best, deadline = math.inf, perf_counter() + budget
+    while (start := perf_counter()) < deadline or best == math.inf:
+        call()
+        best = min(best, perf_counter() - start)
+    return best
+
+
+def reset_peak_memory() -> float:
+    """Forget the peak that loading the data left, and return the bytes now in use."""
+    if sys.platform == "linux":
+        (PROCESS / "clear_refs").write_text("5")  # see proc(5)
+    return peak_memory()
+
+
+def peak_memory() -> float:
+    if sys.platform != "linux":  # no other system can reset a process's peak
+        return math.nan
+    kibibytes = (PROCESS / "status").read_text().partition("VmHWM:")[2].split()[0]
+    return int(kibibytes) * 1024
+
+
+def main(group: str, name: str, library: str, output: str) -> None:
+    try:
+        figures = measure(GROUPS[group][name], library)
+    except Unavailable as reason:
+        figures = {"skipped": str(reason)}
+    Path(output).write_text(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
