@@ -15,8 +15,11 @@ from cases import GROUPS, INTELEX, MIXED, OURS, SKLEARN, Case
 from optimality import violation
 from real_data import Unavailable
 from sklearn.base import clone, is_outlier_detector, is_regressor
+from sklearn.datasets import load_iris
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 from splits import Split
 
 ESTIMATORS = {OURS: "fastsvm", MIXED: "fastsvm", SKLEARN: "sklearn.svm", INTELEX: "sklearnex.svm"}
@@ -29,6 +32,8 @@ PROCESS = Path("/proc/self")
 def measure(case: Case, library: str) -> dict[str, Any]:
     """The figures, and under "answers" what is compared with scikit-learn's."""
     model, data = build(case, library), case.load()
+    if case.grid and library == SKLEARN:
+        start_workers()
     memory_before = reset_peak_memory()
     figures: dict[str, Any] = {"fit_time": best_time(lambda: model.fit(data.X, data.y))}
     figures["memory"] = peak_memory() - memory_before
@@ -55,6 +60,11 @@ def build(case: Case, library: str) -> Any:
         return model
     search = import_module(f"{SEARCHES[library]}.model_selection").GridSearchCV
     return search(model, case.grid, n_jobs=SKLEARN_SEARCH_JOBS if library == SKLEARN else None)
+
+
+def start_workers() -> None:
+    """joblib's processes take seconds to start, which is not the search's cost."""
+    cross_val_score(SVC(), *load_iris(return_X_y=True), n_jobs=SKLEARN_SEARCH_JOBS)
 
 
 def measure_prediction(model: Any, data: Split) -> dict[str, Any]:

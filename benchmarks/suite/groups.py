@@ -35,7 +35,7 @@ class _Group:
     def setup(self, results: Results, case: str, library: str) -> None:
         figures = results.get((case, library))
         if figures is None:
-            raise NotImplementedError  # asv's signal to skip
+            raise NotImplementedError(f"not a case for {library}")  # asv's signal to skip
         if "skipped" in figures:
             raise NotImplementedError(figures["skipped"])
         if "failed" in figures:
