@@ -4,3 +4,5 @@ cython_args = [
   '-Xcdivision=True',
   '-Xinitializedcheck=False',
 ]
+
+subdir('linear')

@@ -1,0 +1,6 @@
+from fastsvm._typing import Array, Floats, Indices
+
+def compress(X: Floats, data: Floats, indices: Array, indptr: Array) -> None: ...
+def add_outer_products(
+    data: Floats, indices: Array, indptr: Array, rows: Indices, weights: Floats, triangle: Floats
+) -> None: ...

@@ -1,0 +1,1 @@
+"""Solvers for linear models, and the estimators that use only them."""

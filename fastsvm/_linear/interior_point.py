@@ -1,0 +1,96 @@
+"""An interior-point method for SVMs whose kernel XX' has low rank.
+
+    maximise    linear'b - epsilon |b|₁ - |X'b|² / 2
+    subject to  lower ≤ b ≤ upper,  and sum(b[side]) = total for each side
+
+It follows the central path (Mehrotra 1992; Ferris and Munson 2002) until it can tell which
+coefficients end at a bound, and then solves for the others. The number of steps hardly depends on
+the bounds or on the columns' scales.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from fastsvm._linear.algebra import compact
+from fastsvm._linear.central_path import CentralPath
+from fastsvm._linear.low_rank import LowRankProblem, LowRankSolution
+from fastsvm._typing import Floats, Matrix
+
+__all__ = ["LowRankSolution", "solve_low_rank"]
+
+# Problems take 10 to 80 steps. One that needs this many has broken down.
+MAX_ITER = 200
+
+# Relative duality gaps: from the first, polishing usually succeeds; at the second, float64 is spent.
+POLISH_GAP = 1e-9
+FINAL_GAP = 1e-17
+
+# Relative errors in the optimality conditions: the first ends the search, the second is still
+# reported as converged, and beyond the third a polished point is worse than the path's own.
+EXACT = 1e-11
+CONVERGED = 1e-6
+USABLE = 1e-2
+
+
+def solve_low_rank(
+    X: Matrix,
+    linear: Floats,
+    lower: Floats,
+    upper: Floats,
+    epsilon: float,
+    sides: Sequence[tuple[slice, float]],
+    *,
+    max_iter: int = MAX_ITER,
+    on_step: Callable[[float], object] = lambda gap: None,
+) -> LowRankSolution:
+    """Solve the problem above for a float64 array or CSR matrix X.
+
+    The bounds are finite, with lower ≤ 0 ≤ upper, and the sides do not overlap. `on_step` gets the
+    relative duality gap before each step, and may raise to stop the search. After a numerical
+    breakdown the result is still feasible, and has `converged=False`.
+
+    Zeros in a dense X are exploited, so centre only the columns whose offset exceeds their spread.
+    """
+    # A side's level absorbs any offset of its linear term, which would only cost digits.
+    centred, offsets = np.array(linear, dtype=np.float64), np.zeros(len(sides))
+    for position, (side, _) in enumerate(sides):
+        offsets[position] = centred[side].mean() if centred[side].size else 0
+        centred[side] -= offsets[position]
+    problem = LowRankProblem(compact(X), centred, lower, upper, epsilon, sides)
+    with np.errstate(all="ignore"):
+        solution = _follow_path(problem, max_iter, on_step)
+    return solution._replace(levels=solution.levels + offsets)
+
+
+def _follow_path(
+    problem: LowRankProblem, max_iter: int, on_step: Callable[[float], object]
+) -> LowRankSolution:
+    # No relative gap shrinks on the way to b = 0, so that answer is tried first.
+    start = problem.feasible(np.zeros_like(problem.linear)), np.zeros(problem.rank)
+    error, levels = problem.judge(*start)
+    if error == 0:
+        return LowRankSolution(*start, levels, n_iter=0, converged=True)
+
+    path, best, least_error, n_iter = None, None, USABLE, 0
+    with suppress(FloatingPointError):
+        path = CentralPath(problem)
+        while True:
+            gap = path.relative_gap()
+            is_last = n_iter >= max_iter or not gap > FINAL_GAP
+            if is_last or gap < POLISH_GAP:
+                candidate = path.polished()
+                error, _ = problem.judge(*candidate)
+                if error < least_error:
+                    best, least_error = candidate, error
+            if is_last or least_error <= EXACT:
+                break
+            on_step(gap)
+            path.advance()
+            n_iter += 1
+    if best is None and path is not None:
+        best = problem.feasible(np.nan_to_num(path.snapped())), path.primal[: problem.rank]
+    coef, weights = best or start
+    _, levels = problem.judge(coef, weights)
+    return LowRankSolution(coef, weights, levels, n_iter, least_error <= CONVERGED)

@@ -1,0 +1,133 @@
+"""The dual problem of an SVM whose kernel is XX', and how good an answer to it is.
+
+maximise    linear'b - epsilon |b|₁ - |X'b|² / 2
+subject to  lower ≤ b ≤ upper,  and sum(b[side]) = total for each side
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._linear.algebra import EPSILON, inverse_of, squared_norms, weighted_gram
+from fastsvm._typing import Floats, Matrix
+
+# A bound on the rounding error of a long dot product, relative to its factors' norms.
+SUM_ROUNDING = 64 * EPSILON
+
+
+class LowRankSolution(NamedTuple):
+    coef: Floats  # b: feasible, and exactly at a bound or at zero where it belongs there
+    weights: Floats  # w = X'b, without the cancellation of that sum
+    levels: Floats  # for each side, the slope linear - Xw of its free coefficients
+    n_iter: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class LowRankProblem:
+    """The data of the problem.
+
+    Its primal unknowns, w followed by one level per side, travel together as `primal`. They
+    multiply the matrix A = [X, one indicator column per side], which is never formed.
+    """
+
+    X: Matrix
+    linear: Floats
+    lower: Floats
+    upper: Floats
+    epsilon: float
+    sides: Sequence[tuple[slice, float]]
+
+    @property
+    def rank(self) -> int:
+        return int(self.X.shape[1])
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.X.T
+
+    def predict(self, primal: Floats) -> Floats:
+        """A @ primal."""
+        values: Floats = self.X @ primal[: self.rank]
+        for (side, _), level in zip(self.sides, primal[self.rank :], strict=True):
+            values[side] += level
+        return values
+
+    def imbalance(self, coef: Floats, primal: Floats) -> Floats:
+        """The residuals of X'b = w and of the sides' sums."""
+        excess = [coef[side].sum() - total for side, total in self.sides]
+        return np.concatenate([self._transposed @ coef - primal[: self.rank], excess])
+
+    def normal_solver(self, mobility: Floats) -> Callable[[Floats], Floats]:
+        """The inverse of A' diag(mobility) A plus the penalty's Hessian."""
+        rank = self.rank
+        matrix = np.zeros((rank + len(self.sides),) * 2)
+        matrix[:rank, :rank] = weighted_gram(self.X, mobility)
+        matrix[range(rank), range(rank)] += 1
+        for column, (side, _) in enumerate(self.sides, rank):
+            within = np.zeros_like(mobility)
+            within[side] = mobility[side]
+            matrix[column, :rank] = matrix[:rank, column] = self._transposed @ within
+            matrix[column, column] = within.sum()
+        return inverse_of(matrix)
+
+    def feasible(self, coef: Floats) -> Floats:
+        """`coef` within its bounds and with the sides' sums restored, by free rows if they can."""
+        coef = np.clip(coef, self.lower, self.upper)
+        for side, total in self.sides:
+            part, lower, upper = coef[side], self.lower[side], self.upper[side]
+            missing = total - part.sum()
+            if abs(missing) <= 4 * EPSILON * np.abs(part).sum():
+                continue
+            room = upper - part if missing > 0 else part - lower
+            free_room = np.minimum(room, np.abs(part)) * ((lower < part) & (part < upper))
+            room = free_room if free_room.sum() >= abs(missing) else room
+            if room.any():
+                part += missing * (room / room.sum())
+        return np.clip(coef, self.lower, self.upper)
+
+    def slopes(self, coef: Floats, residual: Floats) -> tuple[Floats, Floats]:
+        """The objective's slope as each coefficient rises and as it falls; ∓inf at a bound."""
+        rising = residual - np.where(coef >= 0, self.epsilon, -self.epsilon)
+        falling = residual - np.where(coef > 0, self.epsilon, -self.epsilon)
+        rising[coef >= self.upper] = -np.inf
+        falling[coef <= self.lower] = np.inf
+        return rising, falling
+
+    def judge(self, coef: Floats, weights: Floats) -> tuple[float, Floats]:
+        """The relative error in the optimality conditions, and the levels that minimise it."""
+        values = self.X @ weights
+        rising, falling = self.slopes(coef, self.linear - values)
+        levels = np.zeros(len(self.sides))
+        for position, (side, _) in enumerate(self.sides):
+            ends = np.array([rising[side].max(initial=-np.inf), falling[side].min(initial=np.inf)])
+            levels[position] = ends[np.isfinite(ends)].mean() if np.isfinite(ends).any() else 0
+            rising[side] -= levels[position]
+            falling[side] -= levels[position]
+        mismatch = np.abs(self.X @ self._mismatch(coef, weights)).max()
+        violation = np.max([rising.max(), -falling.min(), mismatch])
+        error = violation / self.slope_scale(values) if violation else 0.0
+        return float(error), levels
+
+    def _mismatch(self, coef: Floats, weights: Floats) -> Floats:
+        """The part of X'b - w that the rounding of that sum cannot explain."""
+        difference = self._transposed @ coef - weights
+        rounding = SUM_ROUNDING * self._column_norms * np.linalg.norm(coef)
+        return np.where(np.abs(difference) <= rounding, 0, difference)
+
+    def slope_scale(self, values: Floats) -> float:
+        """What a slope is small against, given values = Xw."""
+        # Without a linear term, w = 0 can be optimal, and only its rounding error sets a scale.
+        return float(np.abs(self.linear).max() or max(np.abs(values).max(), self._slope_noise))
+
+    @cached_property
+    def _slope_noise(self) -> float:
+        mass = sum(abs(total) for _, total in self.sides)
+        return float(EPSILON * mass * np.sum(self._column_norms**2) / len(self.linear))
+
+    @cached_property
+    def _column_norms(self) -> Floats:
+        return np.sqrt(squared_norms(self._transposed))

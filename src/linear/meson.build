@@ -1,0 +1,10 @@
+foreach name : ['sparse_rows']
+  py.extension_module(
+    name,
+    name + '.pyx',
+    cython_args: cython_args + ['--module-name', 'fastsvm._core.' + name],
+    limited_api: '3.11',
+    subdir: 'fastsvm/_core',
+    install: true,
+  )
+endforeach
