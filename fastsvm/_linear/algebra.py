@@ -1,15 +1,16 @@
 """Linear algebra that treats dense and CSR matrices alike, with no temporary as large as X."""
 
-from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import solve_triangular
 
 from fastsvm._core.sparse_rows import add_outer_products, compress
-from fastsvm._typing import Floats, Matrix
+from fastsvm._typing import Floats, Indices, Matrix
 
 EPSILON = float(np.finfo(np.float64).eps)
+TINY = float(np.finfo(np.float64).tiny)
 
 # With a larger share of non-zeros, BLAS on dense rows beats a scalar loop that skips the zeros.
 SPARSE_DENSITY = 0.25
@@ -27,14 +28,27 @@ def compact(X: Matrix) -> Matrix:
         arrays = tuple(np.ascontiguousarray(array) for array in (X.data, X.indices, X.indptr))
         X = sp.csr_array(arrays, shape=X.shape)
         return X if X.has_canonical_format else X.tocoo().tocsr()
-    n_stored = int(np.count_nonzero(X != 0))
-    if n_stored >= SPARSE_DENSITY * X.size:
-        return X if X.flags.forc else np.ascontiguousarray(X)
-    index = np.int32 if X.size < 2**31 else np.int64
-    data, indices = np.empty(n_stored + 1), np.empty(n_stored + 1, index)
+    if np.count_nonzero(X != 0) < SPARSE_DENSITY * X.size:
+        return to_csr(X)
+    return np.ascontiguousarray(X)
+
+
+def to_csr(X: Matrix) -> Matrix:
+    """X as a CSR matrix, unless it is one."""
+    if sp.issparse(X):
+        return X
+    n_slots = np.count_nonzero(X != 0) + 1
+    index = np.int32 if X.size < 2**31 - 1 else np.int64
+    data, indices = np.empty(n_slots), np.empty(n_slots, index)
     indptr = np.empty(len(X) + 1, index)
     compress(X, data, indices, indptr)
     return sp.csr_array((data[:-1], indices[:-1], indptr), shape=X.shape)
+
+
+def dense_rows(X: Matrix, rows: Indices) -> Floats:
+    """A dense copy of some rows."""
+    block: Floats = X[rows].toarray() if sp.issparse(X) else X[rows]
+    return block
 
 
 def squared_norms(X: Matrix) -> Floats:
@@ -57,39 +71,30 @@ def weighted_gram(X: Matrix, weights: Floats) -> Floats:
             add_outer_products(X.data, X.indices, X.indptr, block, weights, gram)
         return gram + np.tril(gram, -1).T
     for block in blocks:
-        scaled = X[block].toarray() if sp.issparse(X) else X[block]
+        scaled = dense_rows(X, block)
         scaled *= np.sqrt(weights[block, None])
         gram += scaled.T @ scaled
     return gram
 
 
-def unit_cholesky(matrix: Floats) -> tuple[Floats, Floats]:
-    """L and s with diag(s) L L' diag(s) ≈ a positive semidefinite matrix.
+def cholesky(matrix: Floats) -> Floats:
+    """An upper triangle R with R'R ≈ a positive semidefinite matrix.
 
-    Scaling to a unit diagonal makes the columns' units irrelevant. The least ridge that lets the
-    factorisation through takes care of collinear columns.
+    Collinear columns get the least ridge that lets the factorisation through. It is relative to
+    each diagonal entry, so the columns' units do not matter.
     """
-    scale = np.sqrt(np.maximum(matrix.diagonal(), 0))
-    divisor = np.where(scale > 0, scale, np.inf)
-    unit = matrix / divisor / divisor[:, None]
+    diagonal, ridged = matrix.diagonal(), matrix.copy()
     for ridge in EPSILON * np.logspace(1, 17, 9):
-        np.fill_diagonal(unit, 1 + ridge)
-        try:
-            # NumPy's, not SciPy's: each ships its own BLAS, and two thread pools fight for cores.
-            return np.asarray(np.linalg.cholesky(unit), dtype=np.float64), scale
-        except np.linalg.LinAlgError:
-            continue
+        np.fill_diagonal(ridged, np.where(diagonal > 0, diagonal * (1 + ridge), TINY))
+        with suppress(np.linalg.LinAlgError):
+            factor: Floats = np.linalg.cholesky(ridged).T.astype(np.float64, copy=False)
+            if np.isfinite(factor.diagonal()).all():
+                return factor
     raise FloatingPointError("The matrix has overflowed.")
 
 
-def inverse_of(matrix: Floats) -> Callable[[Floats], Floats]:
-    """A solver for a positive semidefinite system. Unknowns with a zero diagonal come out as 0."""
-    factor, scale = unit_cholesky(matrix)
-    scale[scale == 0] = np.inf
-
-    def solve(right: Floats) -> Floats:
-        half = solve_triangular(factor, right / scale, lower=True, check_finite=False)
-        full: Floats = solve_triangular(factor, half, lower=True, trans="T", check_finite=False)
-        return full / scale
-
-    return solve
+def solve_factored(factor: Floats, right: Floats) -> Floats:
+    """The solution of R'R x = right."""
+    half = solve_triangular(factor, right, trans="T", check_finite=False)
+    solution: Floats = solve_triangular(factor, half, check_finite=False)
+    return solution

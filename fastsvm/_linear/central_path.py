@@ -5,11 +5,11 @@ Munson, "Interior-point methods for massive support vector machines" (2002), the
 eliminated, so that a step solves one system as large as X has columns.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from fastsvm._linear.algebra import solve_factored
 from fastsvm._linear.low_rank import LowRankProblem
 from fastsvm._typing import Floats
 
@@ -92,15 +92,12 @@ class CentralPath:
     def _linearise(self) -> None:
         """Factor the Newton system here, and find the step that aims straight at the optimum."""
         self._coef = self.coef()
-        self._values = self.problem.predict(self.primal)
         self._products = self.slacks * self.prices
-        self._pull = self.width * (self.linear - self._values)
+        self._pull = self.width * (self.linear - self.problem.predict(self.primal))
         stiffness = self.prices / self.slacks
         self._compliance = 1 / (stiffness[0] + stiffness[1])
         self._reach = self.width * self._compliance
-        self._solve: Callable[[Floats], Floats] = self.problem.normal_solver(
-            np.sum(self.width * self._reach, axis=0)
-        )
+        self._factor = self.problem.normal_factor(np.sum(self.width * self._reach, axis=0))
         self._predictor = self._direction(None)
 
     def _direction(self, goal: Floats | None) -> Step:
@@ -110,7 +107,7 @@ class CentralPath:
             push = goal / self.slacks
             pull = pull + push[0] - push[1]
         moved = self._coef + np.sum(self._reach * pull, axis=0)
-        primal = self._solve(self.problem.imbalance(moved, self.primal))
+        primal = solve_factored(self._factor, self.problem.imbalance(moved, self.primal))
         shift = self._compliance * pull - self._reach * self.problem.predict(primal)
         slacks = shift / self.slacks
         slacks[1] *= -1
@@ -136,7 +133,8 @@ class CentralPath:
 
     def relative_gap(self) -> float:
         """The duality gap against the size of the objective's terms."""
-        size = np.abs(self._coef).sum() * self.problem.slope_scale(self._values)
+        weights = self.primal[: self.problem.rank]
+        size = np.abs(self._coef).sum() * self.problem.slope_scale(weights)
         return float(self._products.sum() / size) if size else np.inf
 
     def ends(self) -> Floats:
@@ -159,10 +157,10 @@ class CentralPath:
         mobilities = self.width * self._reach * (self.ends() == 0)
         mobility = mobilities.sum(axis=0)
         linear = np.take_along_axis(self.linear, mobilities.argmax(axis=0)[None], axis=0)[0]
-        solve = problem.normal_solver(mobility)
+        factor = problem.normal_factor(mobility)
         slope = linear - problem.predict(primal)
         for _ in range(POLISH_STEPS):
-            step = solve(problem.imbalance(coef + mobility * slope, primal))
+            step = solve_factored(factor, problem.imbalance(coef + mobility * slope, primal))
             coef += mobility * (slope - problem.predict(step))
             primal = primal + step
             # The slopes are level now. Recomputed, their rounding errors would be amplified.

@@ -16,16 +16,23 @@ import numpy as np
 from fastsvm._linear.algebra import compact
 from fastsvm._linear.central_path import CentralPath
 from fastsvm._linear.low_rank import LowRankProblem, LowRankSolution
+from fastsvm._linear.screening import screened
+from fastsvm._linear.serial_blas import serial_blas
 from fastsvm._typing import Floats, Matrix
 
 __all__ = ["LowRankSolution", "solve_low_rank"]
 
-# Problems take 10 to 80 steps. One that needs this many has broken down.
-MAX_ITER = 200
+# A path takes 10 to 80 steps, and has broken down if it needs the first number. The second leaves
+# room for all the paths that screening may follow.
+MAX_STEPS = 150
+MAX_ITER = 1000
 
 # Relative duality gaps: from the first, polishing usually succeeds; at the second, float64 is spent.
-POLISH_GAP = 1e-9
-FINAL_GAP = 1e-17
+POLISH_GAP = 1e-6
+FINAL_GAP = 1e-20
+
+# By then a sound path gains digits at every step. It may fail to halve its least gap this often.
+MAX_STALLS = 10
 
 # Relative errors in the optimality conditions: the first ends the search, the second is still
 # reported as converged, and beyond the third a polished point is worse than the path's own.
@@ -59,9 +66,20 @@ def solve_low_rank(
         offsets[position] = centred[side].mean() if centred[side].size else 0
         centred[side] -= offsets[position]
     problem = LowRankProblem(compact(X), centred, lower, upper, epsilon, sides)
-    with np.errstate(all="ignore"):
-        solution = _follow_path(problem, max_iter, on_step)
-    return solution._replace(levels=solution.levels + offsets)
+    n_iter = 0
+
+    def solve(part: LowRankProblem) -> LowRankSolution:
+        nonlocal n_iter
+        solution = _follow_path(part, min(max_iter - n_iter, MAX_STEPS), on_step)
+        n_iter += solution.n_iter
+        return solution
+
+    with serial_blas(), np.errstate(all="ignore"):
+        # A tight limit on the steps is better spent on the whole problem.
+        solution = screened(problem, solve) if max_iter >= MAX_ITER else None
+        if solution is None or not problem.judge(solution.coef, solution.weights)[0] <= CONVERGED:
+            solution = solve(problem)
+    return solution._replace(levels=solution.levels + offsets, n_iter=n_iter)
 
 
 def _follow_path(
@@ -73,12 +91,15 @@ def _follow_path(
     if error == 0:
         return LowRankSolution(*start, levels, n_iter=0, converged=True)
 
-    path, best, least_error, n_iter = None, None, USABLE, 0
+    path, best, least_error, least_gap = None, None, USABLE, np.inf
+    n_iter = n_stalls = 0
     with suppress(FloatingPointError):
         path = CentralPath(problem)
         while True:
             gap = path.relative_gap()
-            is_last = n_iter >= max_iter or not gap > FINAL_GAP
+            n_stalls += least_gap < min(POLISH_GAP, 2 * gap)
+            least_gap = min(least_gap, gap)
+            is_last = n_iter >= max_iter or n_stalls >= MAX_STALLS or not gap > FINAL_GAP
             if is_last or gap < POLISH_GAP:
                 candidate = path.polished()
                 error, _ = problem.judge(*candidate)

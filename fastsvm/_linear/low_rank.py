@@ -4,15 +4,28 @@ maximise    linear'b - epsilon |b|₁ - |X'b|² / 2
 subject to  lower ≤ b ≤ upper,  and sum(b[side]) = total for each side
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._linear.algebra import EPSILON, inverse_of, squared_norms, weighted_gram
-from fastsvm._typing import Floats, Matrix
+from fastsvm._linear.algebra import (
+    EPSILON,
+    TINY,
+    cholesky,
+    dense_rows,
+    squared_norms,
+    weighted_gram,
+)
+from fastsvm._typing import Floats, Indices, Matrix
+
+# A squared pivot below this share of its diagonal entry has fewer than three correct digits.
+RELIABLE_PIVOT = 1e-12
+
+# A solution has about one free row per column at most, and more where rows repeat.
+HEAVY_ROWS_PER_COLUMN = 3
 
 # A bound on the rounding error of a long dot product, relative to its factors' norms.
 SUM_ROUNDING = 64 * EPSILON
@@ -61,8 +74,32 @@ class LowRankProblem:
         excess = [coef[side].sum() - total for side, total in self.sides]
         return np.concatenate([self._transposed @ coef - primal[: self.rank], excess])
 
-    def normal_solver(self, mobility: Floats) -> Callable[[Floats], Floats]:
-        """The inverse of A' diag(mobility) A plus the penalty's Hessian."""
+    def normal_factor(self, mobility: Floats) -> Floats:
+        """The Cholesky factor of A' diag(mobility) A plus the penalty's Hessian."""
+        matrix = self._normal_matrix(mobility)
+        # A side with no mobile row has no say in its level, which then stays as it is.
+        idle = np.flatnonzero(matrix.diagonal() == 0)
+        matrix[idle, idle] = 1 / TINY
+        factor = cholesky(matrix)
+        if np.all(factor.diagonal() ** 2 >= RELIABLE_PIVOT * matrix.diagonal()):
+            return factor
+        # The free rows have drowned the rest. QR takes them in without squaring their size.
+        n_heavy = min(HEAVY_ROWS_PER_COLUMN * len(matrix), np.count_nonzero(mobility))
+        heavy = np.argpartition(mobility, -n_heavy)[-n_heavy:]
+        light = mobility.copy()
+        light[heavy] = 0
+        rows = np.sqrt(mobility[heavy, None]) * self._rows(heavy)
+        matrix = self._normal_matrix(light)
+        matrix[idle, idle] = 1 / TINY
+        return np.linalg.qr(np.vstack([rows, cholesky(matrix)]), mode="r")
+
+    def _rows(self, rows: Indices) -> Floats:
+        """Some rows of A."""
+        spans = (side.indices(len(self.linear)) for side, _ in self.sides)
+        indicators = ((start <= rows) & (rows < stop) for start, stop, _ in spans)
+        return np.column_stack([dense_rows(self.X, rows), *indicators])
+
+    def _normal_matrix(self, mobility: Floats) -> Floats:
         rank = self.rank
         matrix = np.zeros((rank + len(self.sides),) * 2)
         matrix[:rank, :rank] = weighted_gram(self.X, mobility)
@@ -72,7 +109,7 @@ class LowRankProblem:
             within[side] = mobility[side]
             matrix[column, :rank] = matrix[:rank, column] = self._transposed @ within
             matrix[column, column] = within.sum()
-        return inverse_of(matrix)
+        return matrix
 
     def feasible(self, coef: Floats) -> Floats:
         """`coef` within its bounds and with the sides' sums restored, by free rows if they can."""
@@ -99,8 +136,7 @@ class LowRankProblem:
 
     def judge(self, coef: Floats, weights: Floats) -> tuple[float, Floats]:
         """The relative error in the optimality conditions, and the levels that minimise it."""
-        values = self.X @ weights
-        rising, falling = self.slopes(coef, self.linear - values)
+        rising, falling = self.slopes(coef, self.linear - self.X @ weights)
         levels = np.zeros(len(self.sides))
         for position, (side, _) in enumerate(self.sides):
             ends = np.array([rising[side].max(initial=-np.inf), falling[side].min(initial=np.inf)])
@@ -109,19 +145,21 @@ class LowRankProblem:
             falling[side] -= levels[position]
         mismatch = np.abs(self.X @ self._mismatch(coef, weights)).max()
         violation = np.max([rising.max(), -falling.min(), mismatch])
-        error = violation / self.slope_scale(values) if violation else 0.0
+        error = violation / self.slope_scale(weights) if violation else 0.0
         return float(error), levels
 
     def _mismatch(self, coef: Floats, weights: Floats) -> Floats:
         """The part of X'b - w that the rounding of that sum cannot explain."""
         difference = self._transposed @ coef - weights
-        rounding = SUM_ROUNDING * self._column_norms * np.linalg.norm(coef)
+        rounding = SUM_ROUNDING * self._column_norms * np.sqrt(np.sum(coef**2))
         return np.where(np.abs(difference) <= rounding, 0, difference)
 
-    def slope_scale(self, values: Floats) -> float:
-        """What a slope is small against, given values = Xw."""
+    def slope_scale(self, weights: Floats) -> float:
+        """What a slope is small against."""
+        if self.linear.any():
+            return float(np.abs(self.linear).max())
         # Without a linear term, w = 0 can be optimal, and only its rounding error sets a scale.
-        return float(np.abs(self.linear).max() or max(np.abs(values).max(), self._slope_noise))
+        return max(float(np.abs(self.X @ weights).max()), self._slope_noise)
 
     @cached_property
     def _slope_noise(self) -> float:

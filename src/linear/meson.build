@@ -1,4 +1,4 @@
-foreach name : ['sparse_rows']
+foreach name : ['coordinate_sweeps', 'sparse_rows']
   py.extension_module(
     name,
     name + '.pyx',

@@ -1,0 +1,201 @@
+import doctest
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import svm
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info
+
+from fastsvm import LinearSVC, LinearSVR, l1_min_c
+from fastsvm._linear import classifier, l1_bound, methods, newton, regressor
+from fastsvm._linear.iteration import Supervisor
+
+MODELS = [
+    LinearSVC(),
+    LinearSVC(loss="hinge"),
+    LinearSVC(penalty="l1"),
+    LinearSVC(multi_class="crammer_singer"),
+    LinearSVR(epsilon=0.2),
+    LinearSVR(epsilon=0.2, loss="squared_epsilon_insensitive"),
+]
+each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+
+
+def data(n_rows=120, n_columns=8, n_classes=3, density=1.0):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns)) * (rng.random((n_rows, n_columns)) < density)
+    return X, np.argmax(X[:, :n_classes] + rng.normal(size=(n_rows, n_classes)), axis=1)
+
+
+def assert_same_model(left, right, atol):
+    assert np.shape(left.coef_) == np.shape(right.coef_)
+    assert np.shape(left.intercept_) == np.shape(right.intercept_)
+    assert_allclose(left.coef_, right.coef_, atol=atol)
+    assert_allclose(left.intercept_, right.intercept_, atol=atol)
+
+
+@parametrize_with_checks([LinearSVC(), LinearSVR()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@each_model
+@pytest.mark.parametrize("shape", [(120, 8, 2), (120, 8, 3), (60, 400, 3, 0.1)])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_same_minimum_as_scikit_learn(model, shape, fit_intercept):
+    X, y = data(*shape)
+    weights = np.random.default_rng(1).uniform(0.5, 2, len(y))
+    params = model.get_params() | {"C": 0.3, "tol": 1e-10, "max_iter": 100_000, "random_state": 0}
+    params |= {"fit_intercept": fit_intercept, "intercept_scaling": 2}
+    if isinstance(model, LinearSVC):
+        params["class_weight"] = {0: 2, 1: 0.5}
+    theirs = getattr(svm, type(model).__name__)(**params).fit(X, y, weights)
+    assert_same_model(type(model)(**params).fit(X, y, weights), theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("shape", [(60, 300), (400, 300)])
+def test_ill_conditioned_wide_data_changes_method(loss, shape, monkeypatch):
+    X, y = data(*shape, n_classes=2)
+    model = LinearSVC(loss=loss, tol=1e-8, random_state=0)
+    monkeypatch.setattr(newton, "MAX_FACTORED_COLUMNS", 0)
+    late = clone(model).fit(X + 30, y)
+    assert late.n_iter_ > methods.PATIENCE
+    monkeypatch.undo()
+    monkeypatch.setattr(methods, "NARROW", 1000)
+    assert_same_model(late, model.fit(X + 30, y), atol=1e-3)
+
+
+def test_squared_regression_is_ridge():
+    X, y = data()
+    model = LinearSVR(loss="squared_epsilon_insensitive", fit_intercept=False, C=3).fit(X, y)
+    assert_allclose(model.coef_, np.linalg.solve(X.T @ X + np.eye(8) / 6, X.T @ y))
+
+
+@each_model
+@pytest.mark.parametrize("shape", [(120, 8, 3, 0.2), (40, 400, 3, 0.1)])
+def test_any_sparse_form_is_accepted_and_left_alone(model, shape):
+    X, y = data(*shape)
+    model = clone(model).set_params(random_state=0)
+    dense = clone(model).fit(X, y)
+    csr = sp.csr_array(X)
+    halves = sp.csr_array((csr.data.repeat(2) / 2, csr.indices.repeat(2), csr.indptr * 2), X.shape)
+    csr.indices, csr.indptr = csr.indices.astype(np.int64), csr.indptr.astype(np.int64)
+    for array in (csr.data, csr.indices, csr.indptr, halves.data, halves.indices, halves.indptr):
+        array.flags.writeable = False
+    for form in (csr, halves, sp.coo_matrix(X), sp.csc_array(X)):
+        assert_same_model(model.fit(form, y), dense, atol=1e-9)
+        assert_allclose(model.predict(form), dense.predict(X), atol=1e-9)
+
+
+@each_model
+def test_a_million_columns_stay_sparse(model):
+    rows = np.arange(20_000)
+    X, y = sp.csr_array((np.ones(len(rows)), (rows, rows * 50)), (len(rows), 10**6)), rows % 3
+    model = clone(model).set_params(C=10, fit_intercept=False)
+    assert_array_equal(model.fit(X, y).predict(X).round(), y)
+
+
+@each_model
+def test_a_fit_cut_short_names_the_badly_scaled_column(model):
+    X, y = data()
+    frame = pd.DataFrame(X * [1, 1, 1e5, 1, 1, 1, 1, 1], columns=list("abcdefgh"))
+    model = clone(model).set_params(max_iter=1, random_state=0)
+    with pytest.warns(ConvergenceWarning, match=r"max_iter=1 .* gap of .*columns \['c'\]"):
+        assert model.fit(frame, y).n_iter_ == 1
+
+
+@each_model
+def test_overflow_is_an_error(model):
+    X, y = data()
+    with pytest.raises(ValueError, match="overflows"):
+        clone(model).fit(X * 1e200, y)
+
+
+def test_an_interrupted_fit_leaves_nothing_behind(monkeypatch):
+    model = LinearSVC().fit(*data())
+    coef, pools, n_threads = model.coef_, threadpool_info(), threading.active_count()
+
+    def interrupt(self, gap):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Supervisor, "checkpoint", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*data(3000, 20, 5))
+    assert model.coef_ is coef
+    assert (model.n_features_in_, len(model.classes_)) == (8, 3)
+    assert (threadpool_info(), threading.active_count()) == (pools, n_threads)
+
+
+def test_seeded_fits_agree_across_threads():
+    X, y = data(600, 1000, 4, 0.1)
+    pools = threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        models = list(pool.map(lambda _: LinearSVC(random_state=0).fit(X, y), range(4)))
+    for model in models:
+        assert_same_model(model, models[0], atol=0)
+    assert threadpool_info() == pools
+
+
+def test_verbose_shows_a_bar(capsys):
+    LinearSVC(verbose=1).fit(*data())
+    assert "3/3" in capsys.readouterr().err
+
+
+def test_sparsified_model_survives_pickling():
+    X, y = data()
+    model = LinearSVC(penalty="l1", C=0.05).fit(X, y)
+    copy = pickle.loads(pickle.dumps(clone(model).fit(X, y).sparsify()))
+    assert copy.coef_.nnz < model.coef_.size
+    assert_allclose(copy.decision_function(X), model.decision_function(X), atol=1e-2)
+    assert_same_model(copy.densify(), model, atol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["coef_", "intercept_", "classes_"])
+def test_altered_shapes_raise(name):
+    X, y = data()
+    model = LinearSVC().fit(X, y)
+    setattr(model, name, getattr(model, name)[..., :-1])
+    with pytest.raises(ValueError, match="coef_"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LinearSVC(penalty="l1", loss="hinge"),
+        LinearSVC(penalty="l1", dual=True),
+        LinearSVC(loss="hinge", dual=False),
+        LinearSVR(dual=False),
+    ],
+    ids=repr,
+)
+def test_unsupported_combinations(model):
+    with pytest.raises(ValueError, match="Unsupported"):
+        model.fit(*data())
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_l1_min_c_is_where_the_first_weight_appears(n_classes):
+    X, y = data(n_classes=n_classes)
+    C = l1_min_c(X, y, fit_intercept=False)
+    model = LinearSVC(penalty="l1", fit_intercept=False)
+    assert not model.set_params(C=C).fit(X, y).coef_.any()
+    assert model.set_params(C=1.01 * C).fit(X, y).coef_.any()
+    options = {"loss": "log", "intercept_scaling": 50}
+    assert l1_min_c(X, y, **options) == pytest.approx(svm.l1_min_c(X, y, **options))
+
+
+@pytest.mark.parametrize("module", [classifier, regressor, l1_bound])
+def test_docstring_examples(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted
+    assert not failed
