@@ -54,7 +54,7 @@ def dense_rows(X: Matrix, rows: Indices) -> Floats:
 def squared_norms(X: Matrix) -> Floats:
     """The squared length of each row."""
     norms: Floats = (
-        X.power(2) @ np.ones(X.shape[1]) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
+        type(X)((X.data**2, X.indices, X.indptr), shape=X.shape) @ np.ones(X.shape[1]) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
     )
     return norms
 

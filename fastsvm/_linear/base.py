@@ -56,6 +56,8 @@ class LinearModel(Estimator):
     ) -> None:
         """Set the fitted attributes from solve(design, problem, seed, supervisor)."""
         design = Design(X, self.intercept_scaling if self.fit_intercept else None)
+        if not np.isfinite(design.norms.sum()):
+            raise ValueError("The square of X overflows float64. Scale X down.")
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=n_problems)
         is_threaded = n_problems > 1 and design.X.size >= MIN_THREADED_ENTRIES
         try:
@@ -109,7 +111,7 @@ class LinearModel(Estimator):
                 f"coef_ of shape {coef.shape} does not fit {X.shape[1]} features and "
                 f"{np.size(self.intercept_)} intercepts. Was the model altered after fit?"
             )
-        columns = canonical(coef.tocsr()).T if sp.issparse(coef) else coef.T
+        columns = canonical(sp.csr_array(coef)).T if sp.issparse(coef) else coef.T
         scores = np.empty((X.shape[0], coef.shape[0]))
         # In blocks, because a product with float64 copies rows of any other type.
         size = len(scores) if X.dtype == np.float64 else 1 + BLOCK_ENTRIES // X.shape[1]

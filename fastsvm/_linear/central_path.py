@@ -83,7 +83,8 @@ class CentralPath:
         return np.stack([np.maximum(-pull, 0), np.maximum(pull, 0)]) + margin
 
     def coef(self) -> Floats:
-        return np.sum(self._pieces(), axis=0)
+        coef: Floats = self._pieces().sum(axis=0)
+        return coef
 
     def _pieces(self) -> Floats:
         pieces: Floats = self.low * self.slacks[1] + self.high * self.slacks[0]
@@ -149,7 +150,9 @@ class CentralPath:
     def snapped(self) -> Floats:
         """The coefficients, with each piece that is heading for an end put there."""
         ends = self.ends()
-        return np.sum(np.select([ends < 0, ends > 0], [self.low, self.high], self._pieces()), 0)
+        pieces = np.select([ends < 0, ends > 0], [self.low, self.high], self._pieces())
+        coef: Floats = pieces.sum(axis=0)
+        return coef
 
     def polished(self) -> tuple[Floats, Floats]:
         """Snapped coefficients and w, with the free rows moved to where their slopes are level."""

@@ -18,7 +18,7 @@ from fastsvm._typing import Floats, Indices, Matrix
 # Once a sweep gains less than this share of the gap, it is time to look at the other rows again.
 SPENT = 1e-2
 
-# An iteration visits at most this many rows per row of X; on small data, what pays for its overhead.
+# An iteration visits at most this many rows per row of X; on small data, enough to pay its way.
 VISITS_PER_ROW = 5
 MIN_VISITS = 20_000
 

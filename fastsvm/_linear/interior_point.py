@@ -27,7 +27,7 @@ __all__ = ["LowRankSolution", "solve_low_rank"]
 MAX_STEPS = 150
 MAX_ITER = 1000
 
-# Relative duality gaps: from the first, polishing usually succeeds; at the second, float64 is spent.
+# Relative duality gaps: from the first, polishing may succeed; at the second, float64 is spent.
 POLISH_GAP = 1e-6
 FINAL_GAP = 1e-20
 

@@ -65,7 +65,7 @@ class Supervisor:
         return fit
 
     def run(self, solve: Callable[[int], Fit], n_problems: int, n_threads: int) -> list[Fit]:
-        """[solve(0), solve(1), ...]. After an error or Ctrl-C, all stop at their next checkpoint."""
+        """[solve(0), solve(1), ...]. An error or Ctrl-C stops all at their next checkpoint."""
 
         def solve_quietly(problem: int) -> Fit:
             with np.errstate(all="ignore"):  # an overflow shows in the gap

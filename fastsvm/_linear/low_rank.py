@@ -84,14 +84,14 @@ class LowRankProblem:
         if np.all(factor.diagonal() ** 2 >= RELIABLE_PIVOT * matrix.diagonal()):
             return factor
         # The free rows have drowned the rest. QR takes them in without squaring their size.
-        n_heavy = min(HEAVY_ROWS_PER_COLUMN * len(matrix), np.count_nonzero(mobility))
+        n_heavy = min(HEAVY_ROWS_PER_COLUMN * len(matrix), int(np.count_nonzero(mobility)))
         heavy = np.argpartition(mobility, -n_heavy)[-n_heavy:]
         light = mobility.copy()
         light[heavy] = 0
         rows = np.sqrt(mobility[heavy, None]) * self._rows(heavy)
         matrix = self._normal_matrix(light)
         matrix[idle, idle] = 1 / TINY
-        return np.linalg.qr(np.vstack([rows, cholesky(matrix)]), mode="r")
+        return np.asarray(np.linalg.qr(np.vstack([rows, cholesky(matrix)]), mode="r"))
 
     def _rows(self, rows: Indices) -> Floats:
         """Some rows of A."""

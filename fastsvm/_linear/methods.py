@@ -36,6 +36,8 @@ class Design:
             is_sparse = sp.issparse(X)
             X = sp.hstack([X, to_csr(column)], "csr") if is_sparse else np.hstack([X, column])
         self.X = X
+        with np.errstate(over="ignore"):
+            self.norms = squared_norms(X)
         n_rows, n_columns = X.shape
         is_tall = TALL * n_columns <= n_rows and TALL * n_columns**2 <= X.size
         self.is_narrow = n_columns <= NARROW or (is_tall and n_columns <= MAX_FACTORED_COLUMNS)
@@ -43,10 +45,6 @@ class Design:
     @cached_property
     def csr(self) -> Matrix:
         return to_csr(self.X)
-
-    @cached_property
-    def norms(self) -> Floats:
-        return squared_norms(self.X)
 
     @cached_property
     def kernel_root(self) -> Floats:
@@ -94,5 +92,5 @@ def _interior_point(design: Design, loss: Loss, max_iter: int, supervisor: Super
     gap = relative_gap(objective, loss.dual_value(solution.coef) - inner(summed, summed) / 2)
     if not np.isfinite(gap):
         raise FloatingPointError("The objective has overflowed.")
-    # Under a huge C, rounding alone makes a gap, and the optimality conditions are the better judge.
+    # Under a huge C, rounding alone makes a gap, and the optimality conditions judge better.
     return Fit(weights, solution.n_iter, 0.0 if solution.converged and not by_rows else gap)

@@ -19,7 +19,7 @@ class LinearSVR(RegressorMixin, LinearModel):
     """Linear support vector regressor.
 
     Minimises half the weights' squared length plus `C` times the rows' losses. The intercept is the
-    weight of a constant column, and so is penalised too. The method is chosen from the data's shape.
+    weight of a constant column, and so is penalised too. The data's shape decides the method.
 
     Parameters
     ----------
@@ -118,7 +118,7 @@ class LinearSVR(RegressorMixin, LinearModel):
             squared = self.loss == "squared_epsilon_insensitive"
             if not (self.dual or squared):
                 raise ValueError(
-                    f"Unsupported set of arguments: loss={self.loss!r}, dual=False; use dual='auto'."
+                    f"Unsupported set of arguments: loss={self.loss!r}, dual=False; use 'auto'."
                 )
             cost = self.C * row_weights(sample_weight, len(y))
             loss = Loss.of_quantities(y.astype(np.float64), self.epsilon, cost, squared)

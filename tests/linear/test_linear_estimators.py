@@ -1,6 +1,7 @@
 import doctest
 import pickle
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -53,11 +54,12 @@ def test_estimator_checks(estimator, check):
 def test_same_minimum_as_scikit_learn(model, shape, fit_intercept):
     X, y = data(*shape)
     weights = np.random.default_rng(1).uniform(0.5, 2, len(y))
-    params = model.get_params() | {"C": 0.3, "tol": 1e-10, "max_iter": 100_000, "random_state": 0}
+    params = model.get_params() | {"C": 0.3, "tol": 1e-9, "max_iter": 100_000, "random_state": 0}
     params |= {"fit_intercept": fit_intercept, "intercept_scaling": 2}
     if isinstance(model, LinearSVC):
         params["class_weight"] = {0: 2, 1: 0.5}
-    theirs = getattr(svm, type(model).__name__)(**params).fit(X, y, weights)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        theirs = getattr(svm, type(model).__name__)(**params).fit(X, y, weights)
     assert_same_model(type(model)(**params).fit(X, y, weights), theirs, atol=1e-4)
 
 
