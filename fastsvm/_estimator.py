@@ -44,7 +44,7 @@ class Estimator(BaseEstimator):
             )
         for name, (arrays, shape, is_array) in state.pop("_sparse_attributes").items():
             state[name] = (sp.csr_array if is_array else sp.csr_matrix)(arrays, shape=shape)
-        vars(self).update(state)
+        self.__dict__.update(state)
 
 
 def _csr_parts(matrix: Any) -> tuple[Any, ...]:

@@ -40,6 +40,6 @@ cdef class Worker:
     cdef int perform(self, Py_ssize_t task) except -1 nogil
     cdef int share(self, Job job, void *context, Py_ssize_t n_parts) except -1 nogil
     cdef int poll(self) except -1 nogil
-    cdef int work(self) except -1 nogil
+    cdef int labour(self) except -1 nogil
     cdef bint run_part(self, Board *board, bint own) noexcept nogil
     cdef void watch_signals(self) noexcept nogil

@@ -112,7 +112,7 @@ cdef class Crew:
     cdef void serve(self, Worker worker) noexcept:
         try:
             with nogil:
-                worker.work()
+                worker.labour()
         except BaseException as error:
             self.fail(error)
 
@@ -166,7 +166,7 @@ cdef class Worker:
         self.watch_signals()
         return abandon() if shared_load(&self.crew.failed) else 0
 
-    cdef int work(self) except -1 nogil:
+    cdef int labour(self) except -1 nogil:
         cdef Py_ssize_t other, waited = 0
         cdef Py_ssize_t task = shared_add(&self.crew.next_task, 1)
         while task < self.crew.n_tasks:

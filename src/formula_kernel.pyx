@@ -4,16 +4,16 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from fastsvm._core cimport loops
 from fastsvm._core.inverted_index cimport add_overlaps, build_index, count_entries, index_size
 from fastsvm._core.kernel cimport Kernel, Pack
-from fastsvm._core.loops cimport STRIP, Formula, Precision, Query, advance, loops_for, whole_strips
+from fastsvm._core.loops cimport (
+    DECAY, DOT, IDENTITY, MANHATTAN, POWER, SQUARED_DISTANCE, STRIP, TANH, Formula, Precision,
+    Query, advance, loops_for, whole_strips
+)
 from fastsvm._core.points cimport Points
 
-METRICS = {"dot": loops.DOT, "squared": loops.SQUARED_DISTANCE, "manhattan": loops.MANHATTAN}
-SHAPES = {
-    "identity": loops.IDENTITY, "decay": loops.DECAY, "power": loops.POWER, "tanh": loops.TANH
-}
+METRICS = {"dot": DOT, "squared": SQUARED_DISTANCE, "manhattan": MANHATTAN}
+SHAPES = {"identity": IDENTITY, "decay": DECAY, "power": POWER, "tanh": TANH}
 
 cdef enum:
     PANELS_BYTES = 1 << 21  # the most in one pack, since every thread may hold a pack of its own

@@ -37,26 +37,26 @@ cdef extern from "simd/loops.h" nogil:
         Py_ssize_t top_at
 
     ctypedef struct Loops:
-        void tile(
+        void (*tile)(
             const Formula *formula, const Query *queries, Py_ssize_t n_queries,
             const void *panels, const void *terms, Py_ssize_t n_points, Py_ssize_t width,
             bint seeded, void **out
-        )
-        void accumulate(
+        ) noexcept nogil
+        void (*accumulate)(
             double *sums, void **rows, const double *weights, Py_ssize_t n_rows, Py_ssize_t length
-        )
-        void scan(
+        ) noexcept nogil
+        void (*scan)(
             const double *gradient, const double *rise, const double *fall, Py_ssize_t length,
             double *tops, double *bottoms
-        )
-        Extremes shift_slopes(
+        ) noexcept nogil
+        Extremes (*shift_slopes)(
             void *up, void *down, const void *row_i, const void *row_j, double step,
             Py_ssize_t length
-        )
-        Py_ssize_t best_partner(
+        ) noexcept nogil
+        Py_ssize_t (*best_partner)(
             const void *down, const void *diagonal, const void *row_i, double top,
             double diagonal_i, double least_curvature, Py_ssize_t length
-        )
+        ) noexcept nogil
 
 
 # Kernel values are held in either precision, chosen at run time. The value is the size of one.

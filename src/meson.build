@@ -33,3 +33,5 @@ foreach module : modules
     subdir: 'fastsvm/_core',
   )
 endforeach
+
+subdir('linear')
