@@ -1,7 +1,28 @@
 """Fast, certified support vector machines: a drop-in for ``sklearn.svm``."""
 
+from importlib.metadata import version as _version
+
+from fastsvm._config import show_config
 from fastsvm._linear.classifier import LinearSVC
 from fastsvm._linear.l1_bound import l1_min_c
 from fastsvm._linear.regressor import LinearSVR
+from fastsvm._svm.classifiers import SVC, NuSVC
+from fastsvm._svm.one_class import OneClassSVM
+from fastsvm._svm.regressors import SVR, NuSVR
 
-__all__ = ["LinearSVC", "LinearSVR", "l1_min_c"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "LinearSVC",
+    "LinearSVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "l1_min_c",
+    "show_config",
+]
+__version__ = _version("fastsvm")
+
+# Stored models name their class by this path, which leaves the private modules free to move.
+for _class in (SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM):
+    _class.__module__ = __name__

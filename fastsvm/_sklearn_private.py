@@ -1,6 +1,7 @@
 """Every private name of scikit-learn that the package uses, so that an upgrade breaks one file."""
 
-from sklearn.utils._param_validation import Interval, StrOptions, validate_params
+from sklearn.utils import _safe_indexing as take_rows
+from sklearn.utils._param_validation import Hidden, Interval, StrOptions, validate_params
 from sklearn.utils.validation import _num_samples as num_samples
 
-__all__ = ["Interval", "StrOptions", "num_samples", "validate_params"]
+__all__ = ["Hidden", "Interval", "StrOptions", "num_samples", "take_rows", "validate_params"]

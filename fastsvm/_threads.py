@@ -1,8 +1,27 @@
 """How many threads a call may use."""
 
+import os
+from functools import cache
+
 from joblib import cpu_count
+
+from fastsvm._core import crew
+
+# Waking a second thread costs about as much as this many cycles of work.
+LEAST_SHARED_WORK = 300_000
+
+_usable_cores = cache(cpu_count)  # it reads several files, which would show in a small fit
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=crew.prepare_for_fork)
 
 
 def available_threads() -> int:
-    """The cores that this process may use."""
-    return int(cpu_count())
+    """OpenMP's limit, and no more than this process's cores unless OMP_NUM_THREADS asks for it."""
+    limit = crew.max_threads()
+    return limit if os.environ.get("OMP_NUM_THREADS") else min(limit, int(_usable_cores()))
+
+
+def threads_for(cycles: float) -> int:
+    """The threads worth waking for so much work."""
+    return int(min(available_threads(), 1 + cycles / LEAST_SHARED_WORK))

@@ -31,7 +31,9 @@ def row_weights(sample_weight: Data, n_rows: int) -> Floats:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    given = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    given = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
     if given.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {given.shape}, but X has {n_rows} rows.")
     weights: Floats = np.maximum(given, 0)

@@ -11,6 +11,7 @@ cpdef enum Status:
     OPTIMAL
     OUT_OF_STEPS
     STALLED  # rounding prevents any further progress
+    CRAWLING  # the pace is too slow to ever arrive
     DIVERGED  # a coefficient reached the limit that stands for infinity
 
 

@@ -8,13 +8,13 @@ Choices rest on `work`, an estimate of cycles that ignores the clock, the thread
 so that none of those can change the model.
 """
 
-from libc.float cimport DBL_EPSILON
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
 from fastsvm._core.expansion cimport scratch_size
 from fastsvm._core.level cimport assign, extract, gap, middle, side_of
-from fastsvm._core.loops cimport STRIP
+from fastsvm._core.loops cimport FLOAT32, STRIP
 from fastsvm._core.shrinking cimport active_share, extract_active, merge_back
 from fastsvm._core.steps cimport take_steps
 from fastsvm._core.working_set cimport renew, start_working_set
@@ -36,11 +36,11 @@ cdef double STEP_COST = 1, READ_COST = 0.5
 # Cycles per entry above which a kernel is computed only in batches, and every row is cached.
 cdef double COSTLY = T("COSTLY", 8)
 
-cdef Py_ssize_t SMALLEST_WORKING_SET = <Py_ssize_t> T("QMIN", 256)
-cdef Py_ssize_t LARGEST_WORKING_SET = <Py_ssize_t> T("QMAX", 1024)
-cdef Py_ssize_t COSTLY_WORKING_SET = <Py_ssize_t> T("QC", 128)
-cdef Py_ssize_t WHOLE = <Py_ssize_t> T("WHOLE", 1536)
-cdef Py_ssize_t STEPS_PER_VARIABLE = <Py_ssize_t> T("SPV", 10)
+cdef Py_ssize_t SMALLEST_WORKING_SET = int(T("QMIN", 256))
+cdef Py_ssize_t LARGEST_WORKING_SET = int(T("QMAX", 1024))
+cdef Py_ssize_t COSTLY_WORKING_SET = int(T("QC", 128))
+cdef Py_ssize_t WHOLE = int(T("WHOLE", 1536))
+cdef Py_ssize_t STEPS_PER_VARIABLE = int(T("SPV", 10))
 cdef bint TRACE = T("TRACE", 0)
 from libc.stdio cimport printf
 
@@ -152,7 +152,7 @@ cdef class Optimiser(Worker):
         cdef Py_ssize_t *moved = self.arena.indices(count)
         cdef double *changes = self.arena.doubles(count)
         cdef Py_ssize_t k, i, n_moved = 0
-        cdef double magnitude = 0
+        cdef double noise = 0, rounding = FLT_EPSILON if self.precision == FLOAT32 else DBL_EPSILON
         for k in range(count):
             i = k if variables == NULL else variables[k]
             if i < 0 or coef[k] == level.coef[i]:
@@ -163,14 +163,15 @@ cdef class Optimiser(Worker):
             self.work += level.n * (READ_COST + (0.25 * self.kernel.cost if level.coef[i] == 0 else 0))
             self.progress.n_support += (coef[k] != 0) - (level.coef[i] != 0)
             assign(level, i, coef[k])
-            magnitude = max(
-                magnitude,
-                fabs(coef[k] * self.diagonal[level.rows[i]]) + fabs(middle(side_of(level, i))),
+            noise = max(
+                noise,
+                rounding * fabs(coef[k] * self.diagonal[level.rows[i]])
+                + DBL_EPSILON * fabs(middle(side_of(level, i))),
             )
             if fabs(coef[k]) >= self.coef_limit:
                 self.progress.status = DIVERGED
         if n_moved:
-            self.resolution = DBL_EPSILON * magnitude
+            self.resolution = noise
             self.bind(level)
             self.level_rows.update_gradient(self, moved, changes, n_moved, self.is_costly())
         self.arena.mark = mark

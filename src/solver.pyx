@@ -17,10 +17,8 @@ from fastsvm._core.crew cimport Crew
 from fastsvm._core.kernel cimport Kernel
 from fastsvm._core.level cimport Level, extract, gap, multiplier, refresh
 from fastsvm._core.loops cimport FLOAT32, FLOAT64, Precision
-from fastsvm._core.rounds cimport OPTIMAL, RUNNING, STALLED, Optimiser, Progress
+from fastsvm._core.rounds cimport DIVERGED, OPTIMAL, RUNNING, STALLED, Optimiser, Progress
 from fastsvm._core.start cimport make_feasible, rescale
-
-import numpy as np
 
 # In float32 the solver aims this far inside `tol`, so that a usual drift needs no second attempt.
 cdef double HEADROOM = 0.9
@@ -37,7 +35,7 @@ cdef enum:
 cdef class Batch:
     """Typed views of the arrays in fastsvm._solver.problems, which documents them."""
 
-    cdef const Py_ssize_t[::1] order, starts, splits, rows, folds
+    cdef const Py_ssize_t[::1] order, step_limits, starts, splits, rows, folds
     cdef const double[::1] linear, lower, upper, tol, diagonal, error_scale
     cdef const double[:, ::1] totals
     cdef double epsilon, fold_tol
@@ -48,18 +46,18 @@ cdef class Batch:
     cdef double[:, :, ::1] fold_multipliers
     cdef Progress[::1] progress
 
-    def __init__(self, gram, problems, solutions, options):
+    def __init__(self, gram, problems, solutions, folds, run):
         self.diagonal, self.error_scale = gram.diagonal, gram.error_scale
         self.starts, self.splits, self.rows = problems.starts, problems.splits, problems.rows
         self.linear, self.lower, self.upper = problems.linear, problems.lower, problems.upper
         self.totals, self.epsilon, self.tol = problems.totals, problems.epsilon, problems.tol
-        self.order = np.argsort(-np.diff(self.starts), kind="stable")  # the largest first
+        self.order, self.step_limits = run.pending, run.step_limits
         self.coef, self.gradient = solutions.coef, solutions.gradient
         self.multipliers, self.progress = solutions.multipliers, solutions.progress
-        self.gradient_known, self.warm = options.gradient_known, options.rescale
-        self.precision = FLOAT32 if options.float32 else FLOAT64
-        self.folds, self.fold_tol = problems.folds, options.fold_tol
-        self.held_out, self.fold_multipliers = solutions.held_out, solutions.fold_multipliers
+        self.gradient_known, self.warm = run.gradient_known, run.rescale
+        self.precision = FLOAT32 if run.float32 else FLOAT64
+        self.folds, self.fold_tol = folds.numbers, folds.tol
+        self.held_out, self.fold_multipliers = folds.held_out, folds.multipliers
 
 
 @cython.final
@@ -74,6 +72,7 @@ cdef class Solver(Optimiser):
         self.problem = self.batch.order[task]
         self.offset = self.batch.starts[self.problem]
         self.progress = &self.batch.progress[self.problem]
+        self.max_steps = self.batch.step_limits[self.problem]
         self.load()
         self.start()
         cdef Py_ssize_t status = self.converge(self.batch.tol[self.problem])
@@ -85,7 +84,7 @@ cdef class Solver(Optimiser):
         for s in range(2):
             self.batch.multipliers[self.problem, s] = multiplier(&self.level, &self.level.sides[s])
         self.progress.violation = max(gap(&self.level), 0)
-        if self.batch.fold_multipliers.shape[1]:
+        if self.batch.fold_multipliers.shape[1] and status == OPTIMAL and not self.batch.gradient_known:
             self.cross_validate()
         self.progress.status = status
         self.arena.mark = mark
@@ -127,25 +126,36 @@ cdef class Solver(Optimiser):
         return 0
 
     cdef Py_ssize_t converge(self, double tol) except -1 nogil:
-        """Optimise and check in turn, in float64 if float32 does not get there."""
-        cdef Level *level = &self.level
-        cdef Audit audit = Audit(&self.batch.linear[self.offset], &self.batch.error_scale[0], 0)
-        cdef Py_ssize_t attempt, status
-        for attempt in range(ATTEMPTS if self.precision == FLOAT32 else 0, -ATTEMPTS, -1):
+        """In float32 where that is allowed, and in float64 if it does not get there."""
+        cdef Py_ssize_t status = self.refine(tol)
+        if status == OPTIMAL or self.precision == FLOAT64:
+            return status
+        cdef Audit audit = self.audit(INFINITY)  # puts every row in doubt
+        self.precision = FLOAT64
+        correct_gradient(&audit, &self.level, tol, self, self.kernel)
+        return self.refine(tol) if status == STALLED else status
+
+    cdef Py_ssize_t refine(self, double tol) except -1 nogil:
+        """Optimise and check in turn."""
+        cdef Audit audit = self.audit(0)
+        cdef Py_ssize_t _, status
+        cdef bint is_rough = self.precision == FLOAT32
+        for _ in range(ATTEMPTS):
             self.progress.status, self.resolution = RUNNING, 0
-            self.optimise(level, HEADROOM * tol if self.precision == FLOAT32 else tol, INFINITY)
+            self.optimise(&self.level, HEADROOM * tol if is_rough else tol, INFINITY)
             status = self.progress.status
+            if is_rough and (status != RUNNING or self.resolution > tol):
+                return STALLED if status == RUNNING else status
             if self.may_have_drifted(tol):
-                correct_gradient(&audit, level, tol, self, self.kernel)
-            if gap(level) <= tol and self.resolution <= tol:
+                correct_gradient(&audit, &self.level, tol, self, self.kernel)
+            if gap(&self.level) <= tol and self.resolution <= tol and status != DIVERGED:
                 return OPTIMAL
             if status != RUNNING and status != STALLED:
                 return status
-            if self.precision == FLOAT32 and attempt == 1:
-                self.precision, audit.drift = FLOAT64, INFINITY  # puts every row in doubt
-                correct_gradient(&audit, level, tol, self, self.kernel)
-                audit.drift = 0
         return STALLED
+
+    cdef inline Audit audit(self, double drift) noexcept nogil:
+        return Audit(&self.batch.linear[self.offset], &self.batch.error_scale[0], drift)
 
     cdef bint may_have_drifted(self, double tol) noexcept nogil:
         cdef Py_ssize_t i
@@ -168,6 +178,7 @@ cdef class Solver(Optimiser):
         cdef Progress unreported
         cdef Py_ssize_t fold, i, s, variable
         cdef double totals[2]
+        cdef double tol = self.batch.fold_tol * self.batch.tol[self.problem]
         self.progress = &unreported
         level.coef, level.gradient = self.copy(level.coef), self.copy(level.gradient)
         level.lower, level.upper = self.copy(level.lower), self.copy(level.upper)
@@ -184,7 +195,9 @@ cdef class Solver(Optimiser):
             make_feasible(coef, level, totals)
             unreported = Progress(RUNNING, 0, 0, 0)
             self.move_to(level, coef)
-            self.optimise(level, self.batch.fold_tol * self.batch.tol[self.problem], INFINITY)
+            self.optimise(level, tol, INFINITY)
+            if not gap(level) <= tol:
+                break
             for i in range(level.n):
                 if self.fold_of(i) == fold:
                     variable = self.offset + level.origin[i]
@@ -220,17 +233,16 @@ cdef double kept_share(const Level *reduced, const Level *whole) noexcept nogil:
     return share
 
 
-def solve(gram, problems, solutions, options, report=None):
+def solve(gram, problems, solutions, folds, settings, run, report):
     """Improve `solutions` in place. `report` is called now and then."""
     cdef Kernel kernel = gram.kernel
-    cdef Batch batch = Batch(gram, problems, solutions, options)
-    cdef Crew crew = Crew(1 if kernel.serial else options.n_threads, report)
+    cdef Batch batch = Batch(gram, problems, solutions, folds, run)
+    cdef Crew crew = Crew(1 if kernel.serial else run.n_threads, report)
     cdef Py_ssize_t n_problems = len(batch.order)
     cdef Solver solver
-    cache_size = options.cache_bytes // min(crew.size, n_problems)
+    cache_size = settings.cache_bytes // min(crew.size, n_problems)
     workers = [Solver(crew, index, kernel, cache_size) for index in range(crew.size)]
     for solver in workers:
         solver.batch, solver.diagonal = batch, &batch.diagonal[0]
-        solver.shrinking, solver.max_steps = options.shrinking, options.max_steps
-        solver.coef_limit = options.coef_limit
+        solver.shrinking, solver.coef_limit = settings.shrinking, run.coef_limit
     crew.run(workers, n_problems)

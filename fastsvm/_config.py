@@ -1,0 +1,26 @@
+"""What this installation runs on."""
+
+from importlib.metadata import version
+
+from fastsvm._core import crew, loops
+from fastsvm._threads import available_threads
+
+
+def show_config() -> None:
+    """Print the version, the vector instructions in use and the number of threads.
+
+    The environment variable ``FASTSVM_SIMD`` forces a level of vector instructions.
+    ``OMP_NUM_THREADS`` and threadpoolctl govern the threads.
+
+    Examples
+    --------
+    >>> import fastsvm
+    >>> fastsvm.show_config()  # doctest: +ELLIPSIS
+    fastsvm ...
+    vector instructions: ...
+    threads: ...
+    """
+    supported = ", ".join(loops.supported_levels())
+    print(f"fastsvm {version('fastsvm')}")
+    print(f"vector instructions: {loops.current_level()} (this CPU runs {supported})")
+    print(f"threads: {available_threads()} ({'OpenMP' if crew.has_openmp() else 'no OpenMP'})")

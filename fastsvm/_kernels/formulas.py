@@ -1,0 +1,64 @@
+"""The built-in kernels, each as shape(scale * metric(x, z) + offset)."""
+
+from collections.abc import Callable
+from math import e, log2
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm._core.moments import column_moments
+from fastsvm._typing import Floats, Matrix
+
+LOG2_E = log2(e)
+
+
+class Formula(NamedTuple):
+    """The names are those of src/simd/loops.h."""
+
+    metric: str
+    shape: str
+    scale: float = 1.0
+    offset: float = 0.0
+    degree: int = 1
+
+    @property
+    def is_radial(self) -> bool:
+        """Whether the kernel depends on x - z alone."""
+        return self.metric != "dot"
+
+    def apply(self, metric: Floats) -> Floats:
+        """The kernel's values, given the metric's."""
+        t = self.scale * metric + self.offset
+        if self.shape == "decay":
+            return np.exp2(t)
+        return np.tanh(t) if self.shape == "tanh" else t**self.degree
+
+
+# Each takes gamma, coef0 and degree.
+FORMULAS: dict[str, Callable[[float, float, int], Formula]] = {
+    "linear": lambda gamma, coef0, degree: Formula("dot", "identity"),
+    "poly": lambda gamma, coef0, degree: Formula("dot", "power", gamma, coef0, degree),
+    "sigmoid": lambda gamma, coef0, degree: Formula("dot", "tanh", gamma, coef0),
+    "rbf": lambda gamma, coef0, degree: Formula("squared", "decay", -gamma * LOG2_E),
+    "laplacian": lambda gamma, coef0, degree: Formula("manhattan", "decay", -gamma * LOG2_E),
+}
+
+
+def resolve_gamma(gamma: float | str, X: Matrix) -> float:
+    """The number that "scale" or "auto" stands for."""
+    if not isinstance(gamma, str):
+        return float(gamma)
+    with np.errstate(all="ignore"):  # an overflow is reported with the kernel's
+        variance = _variance(X) if gamma == "scale" else 1.0
+        return float(1 / (X.shape[1] * variance)) if variance else 1.0
+
+
+def _variance(X: Matrix) -> float:
+    """Of all entries together."""
+    if not sp.issparse(X):
+        means, variances, _ = column_moments(X)
+        return float(variances.mean() + means.var())
+    size, stored = float(X.shape[0]) * X.shape[1], X.data.astype(np.float64, copy=False)
+    mean = stored.sum() / size
+    return float((np.square(stored - mean).sum() + (size - len(stored)) * mean**2) / size)

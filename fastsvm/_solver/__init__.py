@@ -1,0 +1,1 @@
+"""From a batch of dual problems to certified solutions. Nothing here knows of estimators."""

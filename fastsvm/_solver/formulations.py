@@ -1,0 +1,93 @@
+"""The five SVMs as cases of one dual problem, with b = y * alpha.
+
+C-SVC        Cortes and Vapnik, "Support-vector networks", 1995
+epsilon-SVR  Vapnik, "The nature of statistical learning theory", 1995
+nu-SVC, -SVR Schölkopf, Smola, Williamson and Bartlett, "New support vector algorithms", 2000
+one-class    Schölkopf et al., "Estimating the support of a high-dimensional distribution", 2001
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._solver.problems import Problems
+from fastsvm._typing import Floats, Indices
+
+ROUNDING = 1e-12  # by which a sum of weights may miss the limit of nu
+
+
+class Pairs(NamedTuple):
+    """Two-class problems. In each, the first class's rows come first and count as positive."""
+
+    starts: Indices
+    splits: Indices
+    rows: Indices
+    signs: Floats
+
+
+def c_classification(pairs: Pairs, weights: Floats, C: float, tol: float) -> Problems:
+    lower, upper = _one_sided(pairs.signs * (C * weights[pairs.rows]))
+    totals, tols = np.zeros((len(pairs.splits), 2)), np.full(len(pairs.splits), tol)
+    return Problems(
+        pairs.starts, pairs.starts[1:], pairs.rows, pairs.signs, lower, upper, totals, 0, tols
+    )
+
+
+def nu_classification(pairs: Pairs, weights: Floats, nu: float, tol: float) -> Problems:
+    caps = weights[pairs.rows]
+    side_starts = np.column_stack([pairs.starts[:-1], pairs.splits]).ravel()
+    masses = np.add.reduceat(caps, side_starts).reshape(-1, 2)
+    largest_nu = (2 * masses.min(axis=1) / masses.sum(axis=1)).min()
+    if nu > largest_nu * (1 + ROUNDING):
+        raise ValueError(
+            f"The specified nu is infeasible: nu={nu:g}, but these classes' sizes and weights "
+            f"allow at most {largest_nu:.4g}."
+        )
+    lower, upper = _one_sided(pairs.signs * caps)
+    totals, tols = np.outer(nu * masses.sum(axis=1), [0.5, -0.5]), np.full(len(masses), tol)
+    return Problems(
+        pairs.starts, pairs.splits, pairs.rows, np.zeros(len(caps)), lower, upper, totals, 0, tols
+    )
+
+
+def epsilon_regression(
+    y: Floats, weights: Floats, C: float, epsilon: float, tol: float
+) -> Problems:
+    rows = np.flatnonzero(weights)
+    caps = C * weights[rows]
+    return _single(rows, len(rows), y[rows], -caps, caps, (0, 0), epsilon, tol)
+
+
+def nu_regression(y: Floats, weights: Floats, C: float, nu: float, tol: float) -> Problems:
+    """Two variables per row, since both are non-zero once the tube has closed."""
+    rows = np.flatnonzero(weights)
+    caps, twice = C * weights[rows], np.tile(rows, 2)
+    total = nu * caps.sum() / 2
+    lower, upper = _one_sided(np.concatenate([caps, -caps]))
+    return _single(twice, len(rows), y[twice], lower, upper, (total, -total), 0, tol)
+
+
+def one_class(weights: Floats, nu: float, tol: float) -> Problems:
+    rows = np.flatnonzero(weights)
+    total, zeros = nu * weights.sum(), np.zeros(len(rows))
+    # Slopes shrink with the total, so with a tiny nu the plain `tol` would pass any model.
+    return _single(rows, len(rows), zeros, zeros, weights[rows], (total, 0), 0, tol * min(total, 1))
+
+
+def _one_sided(caps: Floats) -> tuple[Floats, Floats]:
+    return np.minimum(caps, 0), np.maximum(caps, 0)
+
+
+def _single(
+    rows: Indices,
+    split: int,
+    linear: Floats,
+    lower: Floats,
+    upper: Floats,
+    totals: tuple[float, float],
+    epsilon: float,
+    tol: float,
+) -> Problems:
+    starts, splits = np.array([0, len(rows)]), np.array([split])
+    sums, tols = np.array([totals], np.float64), np.array([tol], np.float64)
+    return Problems(starts, splits, rows, linear, lower, upper, sums, epsilon, tols)

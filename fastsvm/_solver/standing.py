@@ -1,0 +1,53 @@
+"""Where one problem stands, from its coefficients and gradient alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._solver.problems import Problems
+from fastsvm._typing import Floats
+
+
+class Standing(NamedTuple):
+    objective: float
+    violation: float
+    duality_gap: float  # a bound on what the objective can still gain
+
+
+def standing(problem: Problems, coef: Floats, gradient: Floats) -> Standing:
+    epsilon = problem.epsilon
+    objective = coef @ (problem.linear + gradient) / 2 - epsilon * np.abs(coef).sum()
+    up = np.where(coef < problem.upper, gradient - np.where(coef >= 0, epsilon, -epsilon), -np.inf)
+    down = np.where(coef > problem.lower, gradient - np.where(coef > 0, epsilon, -epsilon), np.inf)
+    violation = duality_gap = 0.0
+    for side, _ in problem.sides(0):
+        top, bottom = up[side].max(), down[side].min()
+        if top > bottom:
+            level = (top + bottom) / 2
+            violation = max(violation, top - bottom)
+            duality_gap += np.maximum(up[side] - level, 0) @ (problem.upper - coef)[side]
+            duality_gap += np.maximum(level - down[side], 0) @ (coef - problem.lower)[side]
+    return Standing(float(objective), float(violation), float(duality_gap))
+
+
+# At a pace that needs more steps than this per variable, plus the second number, a fit would
+# outlast anyone's patience: a healthy one needs fewer than 100 per variable.
+HORIZON_PER_VARIABLE, LEAST_HORIZON = 1e5, 1e7
+
+# The violation is erratic, so its best over this many pauses must beat the earlier best by a share.
+RECENT_PAUSES, REAL_DECLINE = 2, 0.75
+
+
+def has_stalled(history: list[Standing], n_steps: int, n_variables: int) -> bool:
+    """Whether neither the violation nor the objective is getting anywhere.
+
+    The history has an entry per pause, and the last `n_steps` were taken since the one before last.
+    """
+    if len(history) <= RECENT_PAUSES:
+        return False
+    violations = [entry.violation for entry in history]
+    if min(violations[-RECENT_PAUSES:]) < REAL_DECLINE * min(violations[:-RECENT_PAUSES]):
+        return False
+    pace = (history[-1].objective - history[-2].objective) / n_steps
+    horizon = HORIZON_PER_VARIABLE * n_variables + LEAST_HORIZON
+    return not pace * horizon > min(entry.duality_gap for entry in history)

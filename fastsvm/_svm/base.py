@@ -1,0 +1,273 @@
+"""What the five kernel estimators share: the course of a fit, and the way to decision values."""
+
+import warnings
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastsvm._core.kernel import StoredKernel
+from fastsvm._core.rounds import Status
+from fastsvm._estimator import Estimator, restored_on_error
+from fastsvm._kernels.callables import callable_gram, evaluate
+from fastsvm._kernels.columns import dense_if_cheap, large_offsets
+from fastsvm._kernels.formulas import FORMULAS, Formula, resolve_gamma
+from fastsvm._kernels.gram import Gram, formula_gram, stored_gram
+from fastsvm._scaling import oversized_columns
+from fastsvm._sklearn_private import Interval, StrOptions, num_samples
+from fastsvm._solver.problems import Settings
+from fastsvm._svm.advice import scaling_advice, shortfall
+from fastsvm._svm.decisions import Machines, Scorer, formula_scorer, in_blocks, linear_scorer
+from fastsvm._svm.training import Outcome, Training
+from fastsvm._typing import Array, Data, Floats, Indices, Matrix
+from fastsvm._validation import canonical, row_weights
+
+# Prediction converts these a block at a time. Any other type becomes the first one, up front.
+READABLE_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_]
+
+UNLIMITED = 1 << 60  # of steps or of bytes
+
+
+class Fitted(NamedTuple):
+    """What a subclass's `_train` finds, in scikit-learn's layout and signs."""
+
+    coef: Floats  # the dual coefficients, with a column per training row
+    support: Indices
+    n_support: Indices
+    intercept: Floats
+    weights: Matrix | None  # for the linear kernel
+
+
+class KernelSVM(Estimator, metaclass=ABCMeta):
+    _parameter_constraints: dict[str, list[Any]] = {
+        "kernel": [StrOptions({*FORMULAS, "precomputed"}), callable],
+        "degree": [Interval(Integral, 0, None, closed="left")],
+        "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "tol": [Interval(Real, 0, None, closed="neither")],
+        "shrinking": ["boolean"],
+        "cache_size": [Interval(Real, 0, None, closed="neither")],
+        "verbose": ["verbose"],
+        "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "warm_start": ["boolean"],
+    }
+
+    _is_translation_invariant = True  # with the linear kernel, apart from the intercept
+    _without_hard_margin = ""  # why C=inf has no solution
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the model. After an error or Ctrl-C, the estimator is as it was before.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows. For ``kernel="precomputed"``, their square kernel matrix. For a
+            callable kernel, any sequence of samples.
+        y : array-like of shape (n_samples,)
+            The class labels or the targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies each row's bound. A zero or negative weight drops its row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        with restored_on_error(self):
+            self._validate_params()
+            X, y = self._training_data(X, y)
+            self._fit(X, y, row_weights(sample_weight, num_samples(X)))
+        return self
+
+    @property
+    def coef_(self) -> Matrix:
+        """Each machine's weight vector, read-only. Only the linear kernel has one."""
+        if self.kernel != "linear" or getattr(self, "_coef", None) is None:
+            raise AttributeError("coef_ is only available after a fit with the linear kernel.")
+        coef = self._coef.copy()
+        (coef.data if sp.issparse(coef) else coef).flags.writeable = False
+        return coef
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    @abstractmethod
+    def _train(self, gram: Gram, y: Array, weights: Floats) -> tuple[Fitted, Outcome]:
+        """Pose and solve the problems, and set the attributes that only this subclass has."""
+
+    def _machines(self, weights: Floats) -> Machines:
+        return Machines(weights, np.array([weights.shape[1]]), np.zeros((1, 1), np.intp), 1)
+
+    # Fitting
+
+    @property
+    def _has_formula(self) -> bool:
+        return not callable(self.kernel) and self.kernel != "precomputed"
+
+    @property
+    def _formula(self) -> Formula:
+        return FORMULAS[self.kernel](self.gamma_, float(self.coef0), int(self.degree))
+
+    @property
+    def _cache_bytes(self) -> int:
+        return int(min(self.cache_size * 2**20, UNLIMITED))
+
+    def _training_data(self, X: Data, y: Data) -> tuple[Data, Array]:
+        if callable(self.kernel):
+            for stale in ("n_features_in_", "feature_names_in_"):
+                self.__dict__.pop(stale, None)
+            check_consistent_length(X, y)
+            if not num_samples(X):
+                raise ValueError("X has 0 samples, while a minimum of 1 is required.")
+            return X, validate_data(self, y=y, reset=False)
+        if self.kernel == "precomputed":
+            if sp.issparse(X):
+                raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
+            X, y = validate_data(self, X, y, dtype=np.float64)
+            if X.shape[0] != X.shape[1]:
+                raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
+            return X, y
+        dtypes = [np.float64, np.float32]
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=dtypes, order="C")
+        return canonical(X), y
+
+    def _fit(self, X: Data, y: Array, weights: Floats, gram: Gram | None = None) -> None:
+        """Fit to validated data. A search passes the kernel that it shares among its fits."""
+        points = dense_if_cheap(X) if self._has_formula else X
+        self.gamma_ = resolve_gamma(self.gamma, points) if self._has_formula else 0.0
+        origin = None
+        if self.kernel == "linear" and self._is_translation_invariant:
+            origin = large_offsets(points)
+            points = points if origin is None else points - origin
+        fitted, outcome = self._train(gram or self._gram(points), y, weights)
+        if origin is not None:
+            fitted.intercept[:] -= fitted.weights @ origin
+        self._adopt(fitted, X)
+        self.kkt_violation_ = outcome.violation
+        self.fit_status_ = int(outcome.status != Status.OPTIMAL)
+        if self.fit_status_:
+            self._complain(outcome, oversized_columns(self, points) if self._has_formula else [])
+
+    def _gram(self, X: Data) -> Gram:
+        if callable(self.kernel):
+            return callable_gram(self.kernel, X, self._cache_bytes)
+        return formula_gram(self._formula, X) if self._has_formula else stored_gram(X)
+
+    def _training(self, gram: Gram, n_problems: int) -> Training:
+        max_steps = UNLIMITED if self.max_iter < 0 else min(self.max_iter, UNLIMITED)
+        settings = Settings(self._cache_bytes, self.shrinking, max_steps)
+        return Training(gram, settings, self.tol, n_problems, bool(self.verbose))
+
+    def _earlier_coef(self, n_weight_rows: int, n_rows: int) -> Floats | None:
+        """For a warm start, the last fit's dual coefficients with a column per training row."""
+        if not (self.warm_start and hasattr(self, "support_")):
+            return None
+        if self.dual_coef_.shape != (n_weight_rows, len(self.support_)):
+            return None
+        coef, kept = np.zeros((n_weight_rows, n_rows)), self.support_ < n_rows
+        coef[:, self.support_[kept]] = self._dense_dual_coef()[:, kept]
+        return coef
+
+    def _adopt(self, fitted: Fitted, X: Data) -> None:
+        self.support_ = fitted.support.astype(np.int32 if num_samples(X) < 2**31 else np.int64)
+        self.n_support_ = fitted.n_support.astype(self.support_.dtype)
+        self.dual_coef_ = np.ascontiguousarray(fitted.coef[:, fitted.support])
+        self.intercept_, self._coef = fitted.intercept, fitted.weights
+        self.shape_fit_ = X.shape if hasattr(X, "shape") else (num_samples(X),)
+        self._training_samples = X if callable(self.kernel) else None
+        self.support_vectors_ = np.empty((0, 0))
+        if self._has_formula:
+            self.support_vectors_ = X[fitted.support].astype(np.float64, copy=False)
+        if self._has_formula and sp.issparse(X):
+            self.dual_coef_ = type(X)(self.dual_coef_)
+            self._coef = None if self._coef is None else type(X)(self._coef)
+
+    def _complain(self, outcome: Outcome, oversized: list[Any]) -> None:
+        is_hard = getattr(self, "C", None) == np.inf
+        # From a violation of 1, a hard margin may have training rows on its wrong side.
+        is_lost = outcome.status == Status.CRAWLING and outcome.violation >= 1
+        if is_hard and (outcome.status == Status.DIVERGED or is_lost):
+            cure = "A finite C will work."
+            raise ValueError(
+                " ".join([self._without_hard_margin, cure, *scaling_advice(oversized)])
+            )
+        advice = shortfall(outcome, self.get_params(deep=False), oversized)
+        warnings.warn(advice, ConvergenceWarning, stacklevel=4)
+
+    # Predicting
+
+    def _dense_dual_coef(self) -> Floats:
+        coef = self.dual_coef_
+        return np.ascontiguousarray(coef.toarray() if sp.issparse(coef) else coef, np.float64)
+
+    def _decide(self, X: Data, finish: Callable[[Floats], Array]) -> Array:
+        """Apply `finish` to the decision values, which have a row per machine, block by block."""
+        check_is_fitted(self, "support_")
+        X = self._prediction_data(X)
+        machines = self._checked_machines()
+        score, entries_per_row = self._scorer(machines, X)
+
+        def compute(block: Data) -> Array:
+            with np.errstate(over="ignore", invalid="ignore"):
+                decisions = np.add(score(block), np.asarray(self.intercept_)[:, None], order="C")
+            if not np.isfinite(decisions).all():
+                raise ValueError("The decision values overflow float64: X is too large.")
+            return finish(decisions)
+
+        return in_blocks(X, max(entries_per_row, 4 * machines.count), compute)
+
+    def _prediction_data(self, X: Data) -> Data:
+        if callable(self.kernel):
+            return X
+        sparse = "csr" if self._has_formula else False
+        X = validate_data(self, X, accept_sparse=sparse, dtype=READABLE_DTYPES, reset=False)
+        return canonical(X)
+
+    def _checked_machines(self) -> Machines:
+        """The compiled code trusts its shapes, and users can assign to the attributes."""
+        weights, support = self._dense_dual_coef(), np.asarray(self.support_)
+        is_whole = weights.ndim == 2 and weights.shape[1:] == support.shape
+        if is_whole:
+            machines = self._machines(weights)
+            is_whole = (
+                machines.outputs.shape == (len(self.n_support_), len(weights))
+                and np.shape(self.intercept_) == (machines.count,)
+                and self.n_support_.min() >= 0
+                and self.n_support_.sum() == len(support)
+            )
+        if self._has_formula:
+            is_whole &= self.support_vectors_.shape == (support.size, self.n_features_in_)
+        else:
+            n_columns = getattr(self, "n_features_in_", None) or num_samples(self._training_samples)
+            is_whole &= bool(np.all((support >= 0) & (support < n_columns)))
+        if not is_whole:
+            raise ValueError(
+                f"The internal representation of {type(self).__name__} was altered: the shapes of "
+                "its fitted attributes do not agree. Fit it again."
+            )
+        return machines
+
+    def _scorer(self, machines: Machines, X: Data) -> tuple[Scorer, int]:
+        if not len(self.support_):
+            return lambda block: np.zeros((machines.count, num_samples(block))), 1
+        if self.kernel == "linear" and self._coef is not None:
+            return linear_scorer(self._coef, X)
+        if self._has_formula:
+            return formula_scorer(machines, self._formula, canonical(self.support_vectors_), X)
+
+        def score(block: Data) -> Floats:
+            if callable(self.kernel):
+                block = evaluate(self.kernel, block, self._training_samples)
+            kernel = StoredKernel(np.asarray(block, np.float64).T)
+            return machines.sums(kernel, len(block), np.asarray(self.support_, np.intp))
+
+        return score, self.shape_fit_[0]
