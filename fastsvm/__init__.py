@@ -2,7 +2,9 @@
 
 from importlib.metadata import version as _version
 
+from fastsvm import model_selection
 from fastsvm._config import show_config
+from fastsvm._conversion import from_sklearn
 from fastsvm._linear.classifier import LinearSVC
 from fastsvm._linear.l1_bound import l1_min_c
 from fastsvm._linear.regressor import LinearSVR
@@ -18,7 +20,9 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "from_sklearn",
     "l1_min_c",
+    "model_selection",
     "show_config",
 ]
 __version__ = _version("fastsvm")

@@ -26,6 +26,30 @@ def restored_on_error(estimator: BaseEstimator) -> Iterator[None]:
 class Estimator(BaseEstimator):
     """A scikit-learn estimator whose pickled state is plain arrays and scalars."""
 
+    def to_sklearn(self) -> Any:
+        """Build the scikit-learn estimator that predicts as this one does, without a refit.
+
+        Returns
+        -------
+        model : estimator
+            The class of the same name from ``sklearn.svm``, fitted.
+
+        Raises
+        ------
+        ValueError
+            If scikit-learn cannot express this model.
+
+        Examples
+        --------
+        >>> from fastsvm import SVC
+        >>> exported = SVC().fit([[0], [1]], [0, 1]).to_sklearn()
+        >>> type(exported).__module__.startswith("sklearn"), exported.predict([[0.9]])
+        (True, array([1]))
+        """
+        from fastsvm._conversion import to_sklearn  # which imports the subclasses
+
+        return to_sklearn(self)
+
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         # SciPy's own pickles name its private modules, which move between releases.

@@ -93,22 +93,35 @@ cdef class Kernel:
 
 @cython.final
 cdef class StoredKernel(Kernel):
-    """k(source, target) = matrix[source, target]."""
+    """k(source, target) = matrix[rows[source], columns[target]]. By default, all in order."""
 
     cdef const double[:, :] matrix
+    cdef const Py_ssize_t[::1] rows, columns
 
-    def __init__(self, matrix):
+    def __init__(self, matrix, rows=None, columns=None):
         self.matrix = matrix
+        self.rows = np.arange(matrix.shape[0]) if rows is None else rows
+        self.columns = np.arange(matrix.shape[1]) if columns is None else columns
         self.cost = 2
+
+    cdef Py_ssize_t pack_size(self, const Pack *pack, Precision precision) noexcept nogil:
+        return pack.count * sizeof(Py_ssize_t)
+
+    cdef void fill(self, Pack *pack, Precision precision) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(pack.count):
+            (<Py_ssize_t *> pack.memory)[j] = self.columns[pack.rows[j]]
 
     cdef int evaluate(
         self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
         void **out
     ) except -1 nogil:
-        cdef Py_ssize_t r, j
+        cdef const Py_ssize_t *columns = <const Py_ssize_t *> pack.memory
+        cdef Py_ssize_t r, j, row
         for r in range(n_queries):
+            row = self.rows[queries[r].row]
             for j in range(pack.count):
-                write(out[r], j, precision, self.matrix[queries[r].row, pack.rows[j]])
+                write(out[r], j, precision, self.matrix[row, columns[j]])
         return 0
 
 

@@ -1,6 +1,7 @@
 """Kernels that the user supplies as a function of two collections of samples."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -35,7 +36,8 @@ def callable_gram(function: KernelFunction, X: Data, cache_bytes: int) -> Gram:
     """One call with the whole of X if the matrix fits in the cache, else blocks on demand."""
     n_rows = num_samples(X)
     if n_rows**2 * np.dtype(np.float64).itemsize <= cache_bytes:
-        return stored_gram(evaluate(function, X, X))
+        matrix = evaluate(function, X, X)
+        return replace(stored_gram(matrix), bytes_held=matrix.nbytes)
 
     def block(sources: Indices | slice, targets: Indices | slice) -> Floats:
         return evaluate(function, take_rows(X, sources), take_rows(X, targets))

@@ -27,6 +27,7 @@ class Gram:
     largest: float  # a bound on the values' magnitude
     fits_float32: bool
     features: Matrix | None = None  # F, if the matrix is known to be FF'
+    bytes_held: int = 0  # by stored values that count against the cache
 
     def __post_init__(self) -> None:
         if not (self.largest < LARGEST_VALUE and np.isfinite(self.error_scale).all()):

@@ -4,7 +4,7 @@ import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastsvm._core.kernel import StoredKernel
+from fastsvm._core.kernel import Kernel, StoredKernel
 from fastsvm._core.rounds import Status
 from fastsvm._estimator import Estimator, restored_on_error
 from fastsvm._kernels.callables import callable_gram, evaluate
@@ -44,6 +44,18 @@ class Fitted(NamedTuple):
     weights: Matrix | None  # for the linear kernel
 
 
+class SharedWork(Protocol):
+    """What a search can lend to one of its fits."""
+
+    previous: "KernelSVM | None"  # a model of the same rows, to start from
+
+    def gram(self, X: Data, formula: Formula) -> Gram | None:
+        """The training kernel, if X is the fold's training rows and the kernel is at hand."""
+
+    def kernel_to(self, X: Data) -> Kernel | None:
+        """That kernel from the training rows to X, if X is a part of the fold."""
+
+
 class KernelSVM(Estimator, metaclass=ABCMeta):
     _parameter_constraints: dict[str, list[Any]] = {
         "kernel": [StrOptions({*FORMULAS, "precomputed"}), callable],
@@ -60,6 +72,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     _is_translation_invariant = True  # with the linear kernel, apart from the intercept
     _without_hard_margin = ""  # why C=inf has no solution
+    _shared: SharedWork | None = None
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the model. After an error or Ctrl-C, the estimator is as it was before.
@@ -81,8 +94,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         """
         with restored_on_error(self):
             self._validate_params()
-            X, y = self._training_data(X, y)
-            self._fit(X, y, row_weights(sample_weight, num_samples(X)))
+            self._fit(X, y, sample_weight)
         return self
 
     @property
@@ -140,14 +152,18 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=dtypes, order="C")
         return canonical(X), y
 
-    def _fit(self, X: Data, y: Array, weights: Floats, gram: Gram | None = None) -> None:
-        """Fit to validated data. A search passes the kernel that it shares among its fits."""
+    def _fit(self, given: Data, y: Data, sample_weight: Data) -> None:
+        X, y = self._training_data(given, y)
+        weights = row_weights(sample_weight, num_samples(X))
         points = dense_if_cheap(X) if self._has_formula else X
         self.gamma_ = resolve_gamma(self.gamma, points) if self._has_formula else 0.0
-        origin = None
+        origin = gram = None
         if self.kernel == "linear" and self._is_translation_invariant:
             origin = large_offsets(points)
-            points = points if origin is None else points - origin
+        if origin is not None:
+            points = points - origin
+        elif self._shared and self._has_formula:
+            gram = self._shared.gram(given, self._formula)
         fitted, outcome = self._train(gram or self._gram(points), y, weights)
         if origin is not None:
             fitted.intercept[:] -= fitted.weights @ origin
@@ -164,17 +180,19 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     def _training(self, gram: Gram, n_problems: int) -> Training:
         max_steps = UNLIMITED if self.max_iter < 0 else min(self.max_iter, UNLIMITED)
-        settings = Settings(self._cache_bytes, self.shrinking, max_steps)
+        cache_bytes = max(self._cache_bytes - gram.bytes_held, 0)
+        settings = Settings(cache_bytes, self.shrinking, max_steps)
         return Training(gram, settings, self.tol, n_problems, bool(self.verbose))
 
     def _earlier_coef(self, n_weight_rows: int, n_rows: int) -> Floats | None:
         """For a warm start, the last fit's dual coefficients with a column per training row."""
-        if not (self.warm_start and hasattr(self, "support_")):
+        earlier = self._shared.previous if self._shared else self if self.warm_start else None
+        if earlier is None or not hasattr(earlier, "support_"):
             return None
-        if self.dual_coef_.shape != (n_weight_rows, len(self.support_)):
+        if earlier.dual_coef_.shape != (n_weight_rows, len(earlier.support_)):
             return None
-        coef, kept = np.zeros((n_weight_rows, n_rows)), self.support_ < n_rows
-        coef[:, self.support_[kept]] = self._dense_dual_coef()[:, kept]
+        coef, kept = np.zeros((n_weight_rows, n_rows)), earlier.support_ < n_rows
+        coef[:, earlier.support_[kept]] = earlier._dense_dual_coef()[:, kept]
         return coef
 
     def _adopt(self, fitted: Fitted, X: Data) -> None:
@@ -212,8 +230,11 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
     def _decide(self, X: Data, finish: Callable[[Floats], Array]) -> Array:
         """Apply `finish` to the decision values, which have a row per machine, block by block."""
         check_is_fitted(self, "support_")
-        X = self._prediction_data(X)
         machines = self._checked_machines()
+        if self._shared and self.kernel != "linear" and (kernel := self._shared.kernel_to(X)):
+            sums = machines.sums(kernel, num_samples(X), self.support_.astype(np.intp))
+            return finish(sums + self.intercept_[:, None])
+        X = self._prediction_data(X)
         score, entries_per_row = self._scorer(machines, X)
 
         def compute(block: Data) -> Array:

@@ -1,0 +1,133 @@
+"""GridSearchCV: scikit-learn's search, with its cells run in units that share their work."""
+
+from itertools import product
+from time import perf_counter
+from typing import Self
+
+from joblib import effective_n_jobs
+from sklearn import model_selection
+from sklearn.base import is_classifier
+from sklearn.utils import indexable
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm.auto import tqdm
+
+from fastsvm._estimator import restored_on_error
+from fastsvm._sklearn_private import (
+    has_callbacks,
+    insert_error_scores,
+    named_scorers,
+    report_fit_failures,
+    take_params,
+)
+from fastsvm._typing import Data
+from fastsvm.model_selection._plan import Params, configured, plan
+from fastsvm.model_selection._unit import Cell, Scoring, Split, run_unit
+
+
+class GridSearchCV(model_selection.GridSearchCV):
+    """An exhaustive search over parameters that costs a few fits, not one per cell.
+
+    It has the parameters, attributes and methods of
+    :class:`sklearn.model_selection.GridSearchCV`. For a kernel estimator, alone or as the last step
+    of a ``Pipeline``, it computes each kernel matrix once if that fits in the estimator's
+    `cache_size`, starts each C from the solution for the one below, and fits the earlier steps once
+    per fold and setting. Any other estimator is fitted the ordinary way. `verbose` shows a progress
+    bar.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from fastsvm import SVC
+    >>> from fastsvm.model_selection import GridSearchCV
+    >>> search = GridSearchCV(SVC(), {"C": [0.01, 0.1, 1], "gamma": [0.001, 0.01]})
+    >>> search.fit(*load_digits(return_X_y=True)).best_params_
+    {'C': 1, 'gamma': 0.001}
+    """
+
+    def fit(self, X: Data, y: Data = None, **params: Data) -> Self:
+        """Score every candidate on every fold, and refit the best.
+
+        Parameters
+        ----------
+        X, y : array-like
+            As the estimator takes them.
+        **params
+            `groups` goes to the splitter, and the others to the estimator's `fit`.
+
+        Returns
+        -------
+        self : object
+            The fitted search.
+        """
+        with restored_on_error(self):
+            if has_callbacks(self):  # they expect to see each cell fitted on its own
+                super().fit(X, y, **params)
+            else:
+                self._validate_params()
+                self._search(*indexable(X, y), params)
+        return self
+
+    def _search(self, X: Data, y: Data, params: Params) -> None:
+        scorer, metric = self._get_scorers()
+        routed = self._get_routed_params_for_fit(take_params(X, params))
+        cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = list(cv.split(X, y, **routed.splitter.split))
+        candidates = list(model_selection.ParameterGrid(self.param_grid))
+        if not splits or not candidates:
+            raise ValueError("No fits were performed: there are no folds or no candidates.")
+        fit_params, score_params = dict(routed.estimator.fit), dict(routed.scorer.score)
+        scoring = Scoring(
+            scorer, fit_params, score_params, self.return_train_score, self.error_score
+        )
+        cells = self._evaluate(X, y, candidates, splits, scoring)
+
+        report_fit_failures(cells, self.error_score)
+        if callable(self.scoring):
+            insert_error_scores(cells, self.error_score)
+        self.multimetric_ = isinstance(cells[0]["test_scores"], dict)
+        if callable(self.scoring) and self.multimetric_:
+            self._check_refit_for_multimetric(cells[0]["test_scores"])
+            metric = self.refit
+        self.cv_results_ = self._format_results(candidates, len(splits), cells)
+        self.scorer_, self.n_splits_ = named_scorers(scorer) or scorer, len(splits)
+        if self.refit or not self.multimetric_:
+            self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
+            self.best_params_ = candidates[self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
+        if self.refit:
+            self._refit(X, y, fit_params)
+
+    def _evaluate(
+        self, X: Data, y: Data, candidates: list[Params], splits: list[Split], scoring: Scoring
+    ) -> list[Params]:
+        """The cells' results, candidate by candidate."""
+        n_workers, has_metadata = effective_n_jobs(self.n_jobs), bool(scoring.fit_params)
+        jobs = [
+            delayed(run_unit)(
+                X,
+                y,
+                self.estimator,
+                scoring,
+                unit,
+                {number: candidates[number] for chain in unit.kernels for number in chain},
+                {fold: splits[fold] for fold in unit.folds},
+            )
+            for unit in plan(self.estimator, candidates, len(splits), n_workers, has_metadata)
+        ]
+        return_as = "generator_unordered" if self.verbose else "list"
+        parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch, return_as=return_as)
+        cells: dict[Cell, Params] = {}
+        with tqdm(total=len(candidates) * len(splits), unit="fit", disable=not self.verbose) as bar:
+            for finished in parallel(jobs):
+                cells |= finished
+                bar.update(len(finished))
+        return [cells[cell] for cell in product(range(len(candidates)), range(len(splits)))]
+
+    def _refit(self, X: Data, y: Data, fit_params: Params) -> None:
+        started = perf_counter()
+        self.best_estimator_ = configured(self.estimator, self.best_params_)
+        self.best_estimator_.fit(*([X] if y is None else [X, y]), **fit_params)
+        self.refit_time_ = perf_counter() - started
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_

@@ -1,0 +1,97 @@
+"""One matrix of kernel values that serves several folds and candidates."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+
+from fastsvm._core.kernel import Kernel, StoredKernel
+from fastsvm._core.tabulation import tabulate
+from fastsvm._kernels.columns import dense_if_cheap
+from fastsvm._kernels.formulas import Formula
+from fastsvm._kernels.gram import Gram, formula_gram
+from fastsvm._svm.base import KernelSVM
+from fastsvm._threads import available_threads
+from fastsvm._typing import Data, Indices, Matrix
+from fastsvm._validation import canonical
+
+# A table pays if its fits together would spend this many cycles on each of its entries.
+LEAST_COST = 40
+# It never pays for a kernel that is as quick to compute as to look up.
+LOOKUP_COST = 4
+
+
+class Table:
+    """The kernel among all rows of some matrices, for one formula at a time.
+
+    `order` lists the rows class by class, so that a pair of classes reads two runs of each row.
+    """
+
+    def __init__(self, parts: list[Data], order: Indices) -> None:
+        self._parts, self._order = parts, order
+        self.places = np.argsort(order)
+        self.formula: Formula | None = None
+        self.gram: Gram | None = None
+        self.values = np.empty((0, 0))
+
+    def use(self, formula: Formula, n_fits: int, budget: int) -> None:
+        """Hold this formula's values, if that pays and fits within the budget of bytes."""
+        if formula == self.formula:
+            return
+        self.formula, self.gram, self.values = formula, None, np.empty((0, 0))
+        if len(self._order) ** 2 * self.values.itemsize > budget:
+            return
+        gram = formula_gram(formula, self._points())
+        if gram.kernel.cost > max(LOOKUP_COST, LEAST_COST / n_fits):
+            self.values = tabulate(gram.kernel, self._order, self._order, available_threads())
+            self.gram = gram
+
+    def _points(self) -> Matrix:
+        dtypes = [np.float64, np.float32]
+        parts = [
+            check_array(part, accept_sparse="csr", dtype=dtypes, order="C") for part in self._parts
+        ]
+        if len(parts) > 1:
+            parts = [sp.vstack(parts, "csr") if sp.issparse(parts[0]) else np.vstack(parts)]
+        return dense_if_cheap(canonical(parts[0]))
+
+
+class FoldView:
+    """One fold's part of a table, as the estimators' SharedWork.
+
+    A part is known by its identity, so any other data takes the ordinary way.
+    """
+
+    def __init__(
+        self, table: Table, train: tuple[Data, Indices], test: tuple[Data, Indices]
+    ) -> None:
+        self._table, self._train, self._test = table, train, test
+        self.previous: KernelSVM | None = None
+        self.n_fits, self.budget = 1, 0
+        self._is_in_use = False
+
+    def gram(self, X: Data, formula: Formula) -> Gram | None:
+        (train, rows), table = self._train, self._table
+        self._is_in_use = X is train
+        if self._is_in_use:
+            table.use(formula, self.n_fits, self.budget)
+        kernel = self.kernel_to(X)
+        if kernel is None or table.gram is None:
+            return None
+        features = table.gram.features
+        return replace(
+            table.gram,
+            kernel=kernel,
+            diagonal=table.gram.diagonal[rows],
+            error_scale=table.gram.error_scale[rows],
+            features=None if features is None else features[rows],
+            bytes_held=table.values.nbytes,
+        )
+
+    def kernel_to(self, X: Data) -> Kernel | None:
+        table = self._table
+        for part, rows in (self._train, self._test):
+            if X is part and self._is_in_use and table.gram is not None:
+                return StoredKernel(table.values, table.places[self._train[1]], table.places[rows])
+        return None
