@@ -1,0 +1,3 @@
+from fastsvm._typing import Floats, Indices
+
+def fit_sigmoids(starts: Indices, values: Floats, weights: Floats) -> Floats: ...

@@ -1,0 +1,3 @@
+from fastsvm._typing import Floats
+
+def tally(decisions: Floats, n_classes: int, zero_favours_first: bool) -> Floats: ...
