@@ -55,7 +55,7 @@ class LinearModel(Estimator):
         self, X: Matrix, solve: Callable[[Design, int, int, Supervisor], Fit], n_problems: int
     ) -> None:
         """Set the fitted attributes from solve(design, problem, seed, supervisor)."""
-        design = Design(X, self.intercept_scaling if self.fit_intercept else None)
+        design = Design(X, float(self.intercept_scaling) if self.fit_intercept else 0.0)
         if not np.isfinite(design.norms.sum()):
             raise ValueError("The square of X overflows float64. Scale X down.")
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=n_problems)

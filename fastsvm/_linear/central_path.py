@@ -123,7 +123,7 @@ class CentralPath:
         length = min(1, predictor.longest())
         second_order = products * predictor.slacks * predictor.prices
         shrinkage = max(0, 1 - length + length**2 * second_order.sum() / products.sum())
-        step = self._direction(shrinkage**3 * products.mean() - length * second_order)
+        step = self._direction(shrinkage**3 * products.mean() - second_order)
         length = min(1, STEP_FRACTION * step.longest())
         if not (length > 0 and np.isfinite(step.primal).all()):
             raise FloatingPointError("The step has overflowed.")
@@ -168,4 +168,8 @@ class CentralPath:
             primal = primal + step
             # The slopes are level now. Recomputed, their rounding errors would be amplified.
             slope[:] = 0
-        return problem.feasible(coef), primal[: problem.rank]
+        weights = primal[: problem.rank]
+        # Without a linear term nothing else sets a scale, so noise would pass for a poor answer.
+        if not problem.linear.any() and np.all(np.abs(weights) <= problem.sum_rounding(coef)):
+            weights = np.zeros_like(weights)
+        return problem.feasible(coef), weights

@@ -1,12 +1,14 @@
 """When a solver stops, and how several run side by side, watched and open to interruption."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from fastsvm._linear.cancellation import given_up, leave_if_given_up
 from fastsvm._typing import Floats
 
 # A solver runs on to this share of `tol` while each iteration still halves the gap: those digits
@@ -32,7 +34,6 @@ class Supervisor:
 
     def __init__(self, tol: float, max_iter: int, verbose: bool) -> None:
         self.tol, self.max_iter = max(tol, RESOLUTION), max_iter
-        self._cancelled = False
         self._bar = tqdm(unit="problem", miniters=0) if verbose else None
 
     def __enter__(self) -> Self:
@@ -44,8 +45,7 @@ class Supervisor:
 
     def checkpoint(self, gap: float) -> None:
         """Show progress, and leave a worker thread whose fit has been given up."""
-        if self._cancelled:
-            raise CancelledError
+        leave_if_given_up()
         if self._bar is not None:
             self._bar.set_postfix_str(f"gap {gap:.1e}, tol {self.tol:.1e}", refresh=False)
             self._bar.update(0)
@@ -73,8 +73,8 @@ class Supervisor:
 
         if self._bar is not None:
             self._bar.reset(n_problems)
-        fits = []
-        with ThreadPoolExecutor(n_threads) as pool:
+        fits, failed = [], Event()
+        with ThreadPoolExecutor(n_threads, initializer=given_up.set, initargs=(failed,)) as pool:
             mapper = pool.map if min(n_threads, n_problems) > 1 else map
             try:
                 for fit in mapper(solve_quietly, range(n_problems)):
@@ -82,7 +82,7 @@ class Supervisor:
                     if self._bar is not None:
                         self._bar.update()
             except BaseException:
-                self._cancelled = True
+                failed.set()
                 pool.shutdown(cancel_futures=True)
                 raise
         return fits

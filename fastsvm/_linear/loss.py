@@ -39,9 +39,9 @@ class Loss:
     def value(self, shortfall: Floats) -> float:
         return inner(self.cost, shortfall**2 if self.squared else np.abs(shortfall))
 
-    def dual_value(self, coef: Floats) -> float:
-        """The dual objective without the penalty's share, for feasible coefficients."""
-        value = inner(self.target, coef) - self.epsilon * float(np.abs(coef).sum())
+    def dual_value(self, coef: Floats, predictions: Floats | float = 0.0) -> float:
+        """A lower bound on the loss of `predictions`, from any feasible coefficients."""
+        value = inner(self.target - predictions, coef) - self.epsilon * float(np.abs(coef).sum())
         if self.squared:
             value -= inner(coef, coef / np.where(self.cost > 0, self.cost, 1)) / 4
         return value

@@ -13,11 +13,13 @@ import numpy as np
 
 from fastsvm._linear.algebra import (
     EPSILON,
+    SUM_ROUNDING,
     TINY,
     cholesky,
     dense_rows,
     squared_norms,
     weighted_gram,
+    with_rows,
 )
 from fastsvm._typing import Floats, Indices, Matrix
 
@@ -26,9 +28,6 @@ RELIABLE_PIVOT = 1e-12
 
 # A solution has about one free row per column at most, and more where rows repeat.
 HEAVY_ROWS_PER_COLUMN = 3
-
-# A bound on the rounding error of a long dot product, relative to its factors' norms.
-SUM_ROUNDING = 64 * EPSILON
 
 
 class LowRankSolution(NamedTuple):
@@ -83,7 +82,7 @@ class LowRankProblem:
         factor = cholesky(matrix)
         if np.all(factor.diagonal() ** 2 >= RELIABLE_PIVOT * matrix.diagonal()):
             return factor
-        # The free rows have drowned the rest. QR takes them in without squaring their size.
+        # The free rows have drowned the rest, so they are taken in separately.
         n_heavy = min(HEAVY_ROWS_PER_COLUMN * len(matrix), int(np.count_nonzero(mobility)))
         heavy = np.argpartition(mobility, -n_heavy)[-n_heavy:]
         light = mobility.copy()
@@ -91,7 +90,7 @@ class LowRankProblem:
         rows = np.sqrt(mobility[heavy, None]) * self._rows(heavy)
         matrix = self._normal_matrix(light)
         matrix[idle, idle] = 1 / TINY
-        return np.asarray(np.linalg.qr(np.vstack([rows, cholesky(matrix)]), mode="r"))
+        return with_rows(cholesky(matrix), rows)
 
     def _rows(self, rows: Indices) -> Floats:
         """Some rows of A."""
@@ -151,8 +150,12 @@ class LowRankProblem:
     def _mismatch(self, coef: Floats, weights: Floats) -> Floats:
         """The part of X'b - w that the rounding of that sum cannot explain."""
         difference = self._transposed @ coef - weights
-        rounding = SUM_ROUNDING * self._column_norms * np.sqrt(np.sum(coef**2))
-        return np.where(np.abs(difference) <= rounding, 0, difference)
+        return np.where(np.abs(difference) <= self.sum_rounding(coef), 0, difference)
+
+    def sum_rounding(self, coef: Floats) -> Floats:
+        """A bound on the rounding error of each entry of X'b."""
+        rounding: Floats = SUM_ROUNDING * self._column_norms * np.sqrt(np.sum(coef**2))
+        return rounding
 
     def slope_scale(self, weights: Floats) -> float:
         """What a slope is small against."""

@@ -5,12 +5,19 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._linear.algebra import cholesky, compact, squared_norms, to_csr
+from fastsvm._linear.algebra import (
+    SUM_ROUNDING,
+    cholesky,
+    compact,
+    squared_norms,
+    to_csr,
+    weighted_gram,
+)
 from fastsvm._linear.dual_descent import dual_descent
 from fastsvm._linear.interior_point import solve_low_rank
 from fastsvm._linear.iteration import Fit, Supervisor
-from fastsvm._linear.loss import Loss, inner, relative_gap
-from fastsvm._linear.newton import MAX_FACTORED_COLUMNS, newton
+from fastsvm._linear.loss import Loss, inner
+from fastsvm._linear.newton import MAX_FACTORED_COLUMNS, SharedGram, newton
 from fastsvm._typing import Floats, Matrix
 
 # With this few columns a factorisation is never much dearer than a few sweeps.
@@ -25,17 +32,16 @@ PATIENCE = 30
 # The largest system that the interior-point method is given: 128 MiB, and half a second a step.
 MAX_RANK = 4096
 
+# Missing a target by this share of the largest one is rounding, however dear C makes it.
+NEGLIGIBLE = 1e-10
+
 
 class Design:
     """The matrix that the problems of one fit share: X, and a constant column for the intercept."""
 
-    def __init__(self, X: Matrix, constant: float | None) -> None:
-        X = compact(X)
-        if constant is not None:
-            column = np.full((X.shape[0], 1), float(constant))
-            is_sparse = sp.issparse(X)
-            X = sp.hstack([X, to_csr(column)], "csr") if is_sparse else np.hstack([X, column])
-        self.X = X
+    def __init__(self, X: Matrix, constant: float) -> None:
+        self.X = X = compact(X, constant)
+        self.gram = SharedGram(X)
         with np.errstate(over="ignore"):
             self.norms = squared_norms(X)
         n_rows, n_columns = X.shape
@@ -49,8 +55,8 @@ class Design:
     @cached_property
     def kernel_root(self) -> Floats:
         """A square matrix whose rows have the same dot products as those of X."""
-        kernel = self.X @ self.X.T
-        return cholesky(kernel.toarray() if sp.issparse(kernel) else kernel).T
+        columns = compact(self.X.T.tocsr()) if sp.issparse(self.X) else self.X.T
+        return cholesky(weighted_gram(columns, np.ones(columns.shape[0]))).T
 
 
 def minimise_l2(design: Design, loss: Loss, seed: int, supervisor: Supervisor) -> Fit:
@@ -64,18 +70,35 @@ def minimise_l2(design: Design, loss: Loss, seed: int, supervisor: Supervisor) -
         first = supervisor.converge(sweeps, min(PATIENCE, max_iter) if has_successor else max_iter)
         if first.gap <= supervisor.tol or first.n_iter == max_iter:
             return first
-    if loss.squared:
-        steps = newton(X, loss, first.weights, supervisor.checkpoint)
-        second = supervisor.converge(steps, max_iter - first.n_iter)
-    else:
-        second = _interior_point(design, loss, max_iter - first.n_iter, supervisor)
-    best = first if first.gap < second.gap < np.inf and not loss.squared else second
-    return best._replace(n_iter=first.n_iter + second.n_iter)
+    remaining = max_iter - first.n_iter
+    if not loss.squared:
+        return _better(first, _interior_point(design, loss, remaining, supervisor))
+    steps = newton(design.gram, loss, first.weights, supervisor.checkpoint)
+    second = supervisor.converge(steps, remaining)
+    return second._replace(n_iter=first.n_iter + second.n_iter)
 
 
 def _interior_point(design: Design, loss: Loss, max_iter: int, supervisor: Supervisor) -> Fit:
+    n_rows, n_columns = design.X.shape
+    if design.is_narrow or n_rows >= n_columns:
+        return _low_rank_fit(design, loss, max_iter, supervisor, by_rows=False)
+    quick = _low_rank_fit(design, loss, max_iter, supervisor, by_rows=True)
+    if quick.gap <= supervisor.tol or quick.n_iter >= max_iter or n_columns > MAX_FACTORED_COLUMNS:
+        return quick
+    # Going through XX' squares the condition number.
+    precise = _low_rank_fit(design, loss, max_iter - quick.n_iter, supervisor, by_rows=False)
+    return _better(quick, precise)
+
+
+def _better(first: Fit, second: Fit) -> Fit:
+    best = first if first.gap < second.gap else second
+    return best._replace(n_iter=first.n_iter + second.n_iter)
+
+
+def _low_rank_fit(
+    design: Design, loss: Loss, max_iter: int, supervisor: Supervisor, by_rows: bool
+) -> Fit:
     X = design.X
-    by_rows = not design.is_narrow and X.shape[0] < X.shape[1]
     solution = solve_low_rank(
         design.kernel_root if by_rows else X,
         loss.target,
@@ -88,9 +111,24 @@ def _interior_point(design: Design, loss: Loss, max_iter: int, supervisor: Super
     )
     summed = X.T @ solution.coef
     weights = summed if by_rows else solution.weights
-    objective = inner(weights, weights) / 2 + loss.value(loss.shortfall(X @ weights))
-    gap = relative_gap(objective, loss.dual_value(solution.coef) - inner(summed, summed) / 2)
-    if not np.isfinite(gap):
+    mismatch = float(np.sum((weights - summed) ** 2)) / 2
+    gap = _duality_gap(X, loss, weights, solution.coef, mismatch)
+    if gap > supervisor.tol and solution.converged:
+        # Under a huge C, the rounding of Xw and of X'b makes a gap by itself.
+        noise = SUM_ROUNDING * (abs(X) @ np.abs(weights)) + NEGLIGIBLE * np.abs(loss.target).max()
+        gap = _duality_gap(X, loss, weights, solution.coef, 0.0, noise)
+    return Fit(weights, solution.n_iter, gap)
+
+
+def _duality_gap(
+    X: Matrix, loss: Loss, weights: Floats, coef: Floats, mismatch: float, noise: Floats | float = 0
+) -> float:
+    """The relative gap, given `mismatch` = |w - X'b|² / 2, excusing misses within `noise`."""
+    predictions = X @ weights
+    predictions += np.clip(loss.shortfall(predictions), -noise, noise)
+    paid = loss.value(loss.shortfall(predictions))
+    objective = inner(weights, weights) / 2 + paid
+    gap = mismatch + paid - loss.dual_value(coef, predictions)
+    if not np.isfinite(gap + objective):
         raise FloatingPointError("The objective has overflowed.")
-    # Under a huge C, rounding alone makes a gap, and the optimality conditions judge better.
-    return Fit(weights, solution.n_iter, 0.0 if solution.converged and not by_rows else gap)
+    return gap / objective if objective else 0.0

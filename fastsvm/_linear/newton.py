@@ -11,7 +11,14 @@ from functools import partial
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from fastsvm._linear.algebra import TINY, cholesky, solve_factored, squared_norms, weighted_gram
+from fastsvm._linear.algebra import (
+    SUM_ROUNDING,
+    TINY,
+    cholesky,
+    solve_factored,
+    squared_norms,
+    weighted_gram,
+)
 from fastsvm._linear.iteration import Iterates
 from fastsvm._linear.loss import Loss, inner
 from fastsvm._typing import Floats, Matrix
@@ -31,17 +38,39 @@ LINE_TOLERANCE = 1e-6
 LINE_MAX_STEPS = 60
 
 
-def newton(X: Matrix, loss: Loss, weights: Floats, checkpoint: Callable[[float], None]) -> Iterates:
+class SharedGram:
+    """X, and X' diag(curvature) X at the start, which one-vs-rest problems mostly agree on."""
+
+    def __init__(self, X: Matrix) -> None:
+        self.X = X
+        self._known: tuple[Floats, Floats] | None = None
+
+    def at(self, curvature: Floats) -> Floats:
+        known = self._known
+        if known is None or not np.array_equal(known[0], curvature):
+            self._known = known = curvature, weighted_gram(self.X, curvature)
+        return known[1]
+
+
+def newton(
+    gram: SharedGram, loss: Loss, weights: Floats, checkpoint: Callable[[float], None]
+) -> Iterates:
     """Iterates from `weights`."""
-    hessian = _Hessian(X) if X.shape[1] <= MAX_FACTORED_COLUMNS else None
+    X = gram.X
+    hessian = _Hessian(gram) if X.shape[1] <= MAX_FACTORED_COLUMNS else None
     predictions, previous = X @ weights, np.inf
     while True:
         shortfall = loss.shortfall(predictions)
-        descent = X.T @ (2 * loss.cost * shortfall) - weights
+        coef = 2 * loss.cost * shortfall
+        descent = X.T @ coef - weights
         objective = inner(weights, weights) / 2 + loss.value(shortfall)
+        is_stalled = objective >= previous
+        if is_stalled:  # on huge columns, the rounding of X'b makes a gap by itself
+            rounding = SUM_ROUNDING * np.sqrt(squared_norms(X.T) * inner(coef, coef))
+            descent[np.abs(descent) <= rounding] = 0
         gap = inner(descent, descent) / 2 / objective if objective else 0.0
         yield weights, gap
-        if objective >= previous:
+        if is_stalled:
             return
         curvature = 2 * loss.cost * (shortfall != 0)
         if hessian is None:
@@ -57,15 +86,17 @@ def newton(X: Matrix, loss: Loss, weights: Floats, checkpoint: Callable[[float],
 class _Hessian:
     """I + X' diag(curvature) X, kept up to date from the few rows that change."""
 
-    def __init__(self, X: Matrix) -> None:
-        self._X = X
-        self._curvature = np.zeros(X.shape[0])
-        self._matrix = np.eye(X.shape[1])
+    def __init__(self, gram: SharedGram) -> None:
+        self._X, self._gram = gram.X, gram
+        self._curvature = np.zeros(self._X.shape[0])
+        self._matrix = np.eye(self._X.shape[1])
 
     def solve(self, curvature: Floats, right: Floats) -> Floats:
         change = curvature - self._curvature
         is_cheaper = np.count_nonzero(change) < np.count_nonzero(curvature)
-        if is_cheaper and self._matrix.diagonal().max() < MAX_UPDATED_ENTRY:
+        if not self._curvature.any():
+            self._matrix = self._gram.at(curvature) + np.eye(len(right))
+        elif is_cheaper and self._matrix.diagonal().max() < MAX_UPDATED_ENTRY:
             self._matrix += weighted_gram(self._X, np.maximum(change, 0))
             self._matrix -= weighted_gram(self._X, np.maximum(-change, 0))
         else:

@@ -41,18 +41,21 @@ def screened(
     near = np.zeros(n_rows, dtype=bool)
     guess, distance = _placement(problem, solution)
     for _ in range(MAX_ROUNDS):
-        near[np.argpartition(distance, band)[:band]] = True
+        near[np.argpartition(distance, min(band, n_rows - 1))[:band]] = True
         if not solution.converged or near.mean() > MAX_NEAR_SHARE:
             break
         small, rows = _merged(problem, near, guess)
         solution = solve(small)
-        placed, distance = _placement(problem, solution)
+        placed, new_distance = _placement(problem, solution)
         misplaced = ~near & (placed != guess)
         if not misplaced.any():
             guess[near] = solution.coef[near[rows]]
             return solution._replace(coef=problem.feasible(guess))
-        near |= misplaced
-        guess = placed
+        if misplaced.sum() > band:  # the band was too narrow, and the old guess is the better one
+            band *= 2
+        else:
+            near |= misplaced
+            guess, distance = placed, new_distance
     return None
 
 

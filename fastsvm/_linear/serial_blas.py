@@ -6,19 +6,16 @@ busy process each call waits out a time slice, and a fit takes 30 to 100 times a
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from threading import Lock
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 # The limit is process-wide, so overlapping fits share it: the first sets it and the last lifts it.
-_lock, _limit, _users = Lock(), ExitStack(), set[object]()
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+_lock = Lock()
+_users: set[object] = set()
+_usual_counts: dict[LibController, int] = {}
 
 
 @contextmanager
@@ -27,21 +24,44 @@ def serial_blas() -> Iterator[None]:
     try:
         with _lock:
             if not _users:
-                _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+                _impose_limit()
             _users.add(user)
         yield
     finally:
         with _lock:
             _users.discard(user)
             if not _users:
-                _limit.close()
+                _lift_limit()
+
+
+@cache
+def _libraries() -> list[LibController]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _impose_limit() -> None:
+    for library in _libraries():
+        _usual_counts[library] = library.num_threads
+        _set_threads(library, 1)
+
+
+def _lift_limit() -> None:
+    while _usual_counts:
+        _set_threads(*_usual_counts.popitem())
+
+
+def _set_threads(library: LibController, count: int) -> None:
+    library.set_num_threads(count)
+    # Newer releases of threadpoolctl ignore all other threads until this one lets go.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
 
 
 def _forget_other_threads() -> None:
     global _lock
     _lock = Lock()
     _users.clear()
-    _limit.close()
+    _lift_limit()
 
 
 if hasattr(os, "register_at_fork"):

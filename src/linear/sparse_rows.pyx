@@ -7,17 +7,30 @@ ctypedef fused index_t:
     int64_t
 
 
-def compress(const double[:, :] X, double[::1] data, index_t[::1] indices, index_t[::1] indptr):
-    """Write X as CSR. `data` and `indices` need one slot more than X has non-zeros."""
-    cdef Py_ssize_t row, column, filled = 0, last = data.shape[0] - 1
+def compress(
+    const double[:, :] X,
+    double constant,
+    double[::1] data,
+    index_t[::1] indices,
+    index_t[::1] indptr,
+):
+    """Write X as CSR, with a last column of `constant` unless that is zero.
+
+    `data` and `indices` need a whole row's slots to spare.
+    """
+    cdef Py_ssize_t row, column, filled = 0, width = X.shape[1]
+    cdef double value
     with nogil:
         indptr[0] = 0
         for row in range(X.shape[0]):
-            for column in range(X.shape[1]):
+            filled = min(filled, data.shape[0] - width - 1)  # in case another thread alters X
+            for column in range(width):
                 # Always written and seldom kept: a branch here would be unpredictable.
-                data[filled] = X[row, column]
-                indices[filled] = <index_t>column
-                filled += (X[row, column] != 0) & (filled < last)
+                value = X[row, column]
+                data[filled], indices[filled] = value, <index_t>column
+                filled += value != 0
+            data[filled], indices[filled] = constant, <index_t>width
+            filled += constant != 0
             indptr[row + 1] = <index_t>filled
 
 

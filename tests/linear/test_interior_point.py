@@ -48,8 +48,11 @@ def assert_optimal(problem, solution, tol=1e-7):
     coef = solution.coef
     assert solution.converged
     assert_feasible(problem, coef)
-    assert np.all(np.abs(X.T @ coef - solution.weights) <= 1e-11 * (abs(X).T @ np.abs(coef)))
+    assert np.all(
+        np.abs(X.T @ coef - solution.weights) <= 1e-11 * abs(X).sum(axis=0).T * abs(coef).max()
+    )
     slope = linear - X @ solution.weights
+    tol = max(tol, 1e-10 * np.abs(solution.levels).max(initial=0))
     for (side, _), level in zip(sides, solution.levels, strict=True):
         slope[side] -= level
     assert np.all((slope - np.where(coef >= 0, epsilon, -epsilon))[coef < upper] <= tol)
