@@ -17,6 +17,12 @@ from fastsvm._typing import Floats
 # following steps.
 STEP_FRACTION = 0.99
 
+# Even after a short predictor, a step aims at no more than this share of the present gap.
+MAX_CENTRING = 0.3
+
+# The starting prices exceed the slopes by this multiple of their mean size.
+PRICE_MARGIN = 3
+
 # A side whose total is this close to an end of its range, relatively, has no interior.
 PINNED = 1e-13
 
@@ -78,7 +84,7 @@ class CentralPath:
         """Prices that balance the slopes at w = 0, all well away from zero."""
         X = self.problem.X
         slopes = self.linear if self.linear.any() else X @ (X.T @ self.coef())
-        margin = float(np.abs(self.width * slopes).mean()) or 1.0
+        margin = PRICE_MARGIN * float(np.abs(self.width * slopes).mean()) or 1.0
         pull = self.width * self.linear
         return np.stack([np.maximum(-pull, 0), np.maximum(pull, 0)]) + margin
 
@@ -123,7 +129,8 @@ class CentralPath:
         length = min(1, predictor.longest())
         second_order = products * predictor.slacks * predictor.prices
         shrinkage = max(0, 1 - length + length**2 * second_order.sum() / products.sum())
-        step = self._direction(shrinkage**3 * products.mean() - second_order)
+        centring = min(shrinkage**3, MAX_CENTRING)
+        step = self._direction(centring * products.mean() - second_order)
         length = min(1, STEP_FRACTION * step.longest())
         if not (length > 0 and np.isfinite(step.primal).all()):
             raise FloatingPointError("The step has overflowed.")
