@@ -16,6 +16,9 @@ TINY = float(np.finfo(np.float64).tiny)
 # A bound on the rounding error of a long dot product, relative to its factors' norms.
 SUM_ROUNDING = 64 * EPSILON
 
+# What `cholesky` tries in turn, relative to the diagonal.
+RIDGES = EPSILON * np.logspace(1, 17, 9)
+
 # With a larger share of non-zeros, BLAS on dense rows beats a scalar loop that skips the zeros.
 SPARSE_DENSITY = 0.25
 
@@ -105,7 +108,7 @@ def cholesky(matrix: Floats) -> Floats:
     each diagonal entry, so the columns' units do not matter.
     """
     diagonal, ridged = matrix.diagonal(), matrix.copy()
-    for ridge in EPSILON * np.logspace(1, 17, 9):
+    for ridge in RIDGES:
         leave_if_given_up()
         np.fill_diagonal(ridged, np.where(diagonal > 0, diagonal * (1 + ridge), TINY))
         with suppress(np.linalg.LinAlgError):

@@ -12,10 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._estimator import restored_on_error
 from fastsvm._linear.base import LinearModel
-from fastsvm._linear.crammer_singer import crammer_singer
 from fastsvm._linear.iteration import Fit, Supervisor
 from fastsvm._linear.loss import Loss
-from fastsvm._linear.methods import Design, minimise_l2
+from fastsvm._linear.methods import Design, minimise_joint, minimise_l2
 from fastsvm._linear.proximal_newton import proximal_newton
 from fastsvm._sklearn_private import StrOptions
 from fastsvm._typing import Array, Data, Floats, Indices
@@ -209,9 +208,7 @@ class LinearSVC(ClassifierMixin, LinearModel):
             # The two rows of weights are ±w / 2, and w solves the hinge problem with twice the C.
             loss = Loss.of_labels(labels == 1, 2 * cost, squared=False)
             return minimise_l2(design, loss, seed, supervisor)
-        rng = np.random.default_rng(seed)
-        sweeps = crammer_singer(design.csr, labels, cost, rng, supervisor.checkpoint)
-        return supervisor.converge(sweeps, self.max_iter)
+        return minimise_joint(design, labels, cost, seed, supervisor)
 
     def decision_function(self, X: Data) -> Floats:
         """Score each row for each class.

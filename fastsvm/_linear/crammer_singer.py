@@ -22,6 +22,15 @@ from fastsvm._typing import Floats, Indices, Matrix
 ROUNDING = 1e-12
 
 
+def class_losses(X: Matrix, weights: Floats, labels: Indices) -> Floats:
+    """What each row would pay for each class. It pays the largest."""
+    own = np.arange(len(labels)), labels
+    losses: Floats = X @ weights.T
+    losses += 1 - losses[own][:, None]
+    losses[own] = 0
+    return losses
+
+
 def crammer_singer(
     X: Matrix,
     labels: Indices,
@@ -35,9 +44,7 @@ def crammer_singer(
     own, scratch, norms = (np.arange(n_rows), labels), np.empty(n_classes), squared_norms(X)
     cost = np.where(norms > 0, cost, 0)  # no weights can change the loss of an empty row
     while True:
-        losses = X @ weights.T
-        losses += 1 - losses[own][:, None]
-        losses[own] = 0
+        losses = class_losses(X, weights, labels)
         worst, penalty = losses.max(axis=1), inner(weights, weights) / 2
         objective = penalty + inner(cost, worst)
         gap = relative_gap(objective, coef[own].sum() - penalty)

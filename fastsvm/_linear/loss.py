@@ -3,7 +3,7 @@
 The interval is [1, inf) or (-inf, -1] for a class, and [y - epsilon, y + epsilon] for a quantity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -31,6 +31,9 @@ class Loss:
     @classmethod
     def of_quantities(cls, y: Floats, epsilon: float, cost: Floats, squared: bool) -> Self:
         return cls(y, epsilon, y - epsilon, y + epsilon, cost, squared)
+
+    def times(self, factor: float) -> Self:
+        return replace(self, cost=factor * self.cost)
 
     def shortfall(self, predictions: Floats) -> Floats:
         """How far each prediction must rise to be free of cost."""

@@ -13,12 +13,14 @@ from fastsvm._linear.algebra import (
     to_csr,
     weighted_gram,
 )
+from fastsvm._linear.crammer_singer import crammer_singer
 from fastsvm._linear.dual_descent import dual_descent
 from fastsvm._linear.interior_point import solve_low_rank
 from fastsvm._linear.iteration import Fit, Supervisor
+from fastsvm._linear.joint_path import joint_path
 from fastsvm._linear.loss import Loss, inner
 from fastsvm._linear.newton import MAX_FACTORED_COLUMNS, SharedGram, newton
-from fastsvm._typing import Floats, Matrix
+from fastsvm._typing import Floats, Indices, Matrix
 
 # With this few columns a factorisation is never much dearer than a few sweeps.
 NARROW = 256
@@ -28,6 +30,7 @@ TALL = 4
 
 # What coordinate descent has not solved in this many iterations is ill-conditioned.
 PATIENCE = 30
+JOINT_PATIENCE = 100
 
 # The largest system that the interior-point method is given: 128 MiB, and half a second a step.
 MAX_RANK = 4096
@@ -76,6 +79,22 @@ def minimise_l2(design: Design, loss: Loss, seed: int, supervisor: Supervisor) -
     steps = newton(design.gram, loss, first.weights, supervisor.checkpoint)
     second = supervisor.converge(steps, remaining)
     return second._replace(n_iter=first.n_iter + second.n_iter)
+
+
+def minimise_joint(
+    design: Design, labels: Indices, cost: Floats, seed: int, supervisor: Supervisor
+) -> Fit:
+    """Minimise the Crammer-Singer objective: by sweeps, and then by second-order steps."""
+    max_iter = supervisor.max_iter
+    has_successor = (labels.max() + 1) * design.X.shape[1] <= MAX_RANK
+    rng = np.random.default_rng(seed)
+    sweeps = crammer_singer(design.csr, labels, cost, rng, supervisor.checkpoint)
+    patience = min(JOINT_PATIENCE, max_iter) if has_successor else max_iter
+    first = supervisor.converge(sweeps, patience)
+    if first.gap <= supervisor.tol or first.n_iter == max_iter:
+        return first
+    steps = joint_path(design.X, labels, cost)
+    return _better(first, supervisor.converge(steps, max_iter - first.n_iter))
 
 
 def _interior_point(design: Design, loss: Loss, max_iter: int, supervisor: Supervisor) -> Fit:
