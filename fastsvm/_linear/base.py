@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state, gen_batches
+from sklearn.utils import Tags, assert_all_finite, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastsvm._estimator import Estimator
@@ -104,7 +104,9 @@ class LinearModel(Estimator):
     def _scores(self, X: Data) -> Floats:
         """One column of scores for each row of `coef_`."""
         check_is_fitted(self)
-        X = canonical(validate_data(self, X, accept_sparse="csr", reset=False))
+        X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
+        if sp.issparse(X):  # on a new container, because SciPy's check rebinds the arrays
+            type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format()
         coef = self.coef_ if sp.issparse(self.coef_) else np.atleast_2d(self.coef_)
         if coef.shape[1] != X.shape[1] or np.size(self.intercept_) not in (1, coef.shape[0]):
             raise ValueError(
@@ -112,12 +114,11 @@ class LinearModel(Estimator):
                 f"{np.size(self.intercept_)} intercepts. Was the model altered after fit?"
             )
         columns = canonical(sp.csr_array(coef)).T if sp.issparse(coef) else coef.T
-        scores = np.empty((X.shape[0], coef.shape[0]))
-        # In blocks, because a product with float64 copies rows of any other type.
-        size = len(scores) if X.dtype == np.float64 else 1 + BLOCK_ENTRIES // X.shape[1]
-        for rows in gen_batches(len(scores), size):
-            product = (X if size >= len(scores) else X[rows]) @ columns
-            scores[rows] = product.toarray() if sp.issparse(product) else product
+        with np.errstate(invalid="ignore"):
+            scores = _product(X, columns)
+        # A NaN or infinity in X shows in the scores, unless BLAS skips it for a weight of zero.
+        if sp.issparse(X) or sp.issparse(coef) or not (coef.all() and np.isfinite(scores).all()):
+            assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
         scores += self.intercept_
         return scores
 
@@ -125,3 +126,14 @@ class LinearModel(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _product(X: Matrix, columns: Matrix) -> Floats:
+    """X @ columns as a dense array. Rows of another type are converted a block at a time."""
+    if X.dtype == np.float64 or sp.issparse(X):
+        product = X @ columns
+        return np.asarray(product.toarray() if sp.issparse(product) else product)
+    scores = np.empty((len(X), columns.shape[1]))
+    for rows in gen_batches(len(X), 1 + BLOCK_ENTRIES // X.shape[1]):
+        scores[rows] = X[rows].astype(np.float64) @ columns
+    return scores

@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import svm
+from sklearn import datasets, svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_info
 
 from fastsvm import LinearSVC, LinearSVR, l1_min_c
 from fastsvm._linear import classifier, l1_bound, methods, newton, regressor
+from fastsvm._linear.algebra import weighted_gram
 from fastsvm._linear.iteration import Supervisor
 
 MODELS = [
@@ -201,3 +203,109 @@ def test_docstring_examples(module):
     failed, attempted = doctest.testmod(module)
     assert attempted
     assert not failed
+
+
+def objective(model, X, y, factor=1.0):
+    """The primal objective of a binary or regression model whose weights are scaled by `factor`."""
+    weights = factor * np.append(model.coef_, model.intercept_)
+    scores = X @ weights[:-1] + weights[-1]
+    if isinstance(model, LinearSVR):
+        misses = np.abs(y - scores) - model.epsilon
+    else:
+        misses = 1 - np.where(y == 1, scores, -scores)
+    is_l1 = getattr(model, "penalty", "l2") == "l1"
+    penalty = np.abs(weights).sum() if is_l1 else weights @ weights / 2
+    return penalty + model.C * np.sum(np.maximum(misses, 0) ** (1 + ("squared" in model.loss)))
+
+
+@pytest.mark.parametrize("model", MODELS[:3] + MODELS[4:], ids=repr)
+@pytest.mark.parametrize("scale", [1e-8, 1e-4, 1e4, 1e8])
+def test_any_scale_is_as_good_as_a_rescaled_fit(model, scale):
+    X, y = data(n_classes=2)
+    fitted, rival = clone(model).fit(scale * X, y), clone(model).fit(X, y)
+    rival.coef_ = rival.coef_ / scale
+    others = [objective(fitted, scale * X, y, factor) for factor in (0, 0.99, 1.01)]
+    best = min(objective(rival, scale * X, y), *others)
+    assert objective(fitted, scale * X, y) <= best * (1 + model.tol)
+
+
+@each_model
+@pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
+def test_unscaled_columns_converge(model, load):
+    assert clone(model).fit(*load(return_X_y=True)).n_iter_ < 200
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_both_crammer_singer_methods_agree(container, monkeypatch):
+    X, y = data(n_classes=4, density=0.2)
+    X, weights = container(X), np.arange(len(y)) % 3
+    model = LinearSVC(multi_class="crammer_singer", tol=1e-9, random_state=0)
+    monkeypatch.setattr(methods, "JOINT_PATIENCE", 1000)
+    swept = clone(model).fit(X, y, weights)
+    monkeypatch.setattr(methods, "JOINT_PATIENCE", 0)
+    assert_same_model(model.fit(X, y, weights), swept, atol=1e-4)
+
+
+def test_l1_converges_on_wide_data_with_an_offset():
+    X, y = data(30, 300, 2)
+    model = LinearSVC(penalty="l1", random_state=0).fit(100 * X + 1e4, y)
+    assert np.count_nonzero(model.coef_) <= len(y)
+
+
+def read_only_map(X, folder):
+    np.save(folder / "X.npy", X)
+    return np.load(folder / "X.npy", mmap_mode="r")
+
+
+HOLDERS = {
+    "list": lambda X, _: X.tolist(),
+    "fortran": lambda X, _: np.asfortranarray(X),
+    "strided": lambda X, _: X.repeat(2, axis=1)[:, ::2],
+    "bool": lambda X, _: X.astype(bool),
+    "int8": lambda X, _: X.astype(np.int8),
+    "float32": lambda X, _: X.astype(np.float32),
+    "sparse int": lambda X, _: sp.csr_array(X.astype(int)),
+    "nullable": lambda X, _: pd.DataFrame(X).astype("Int64"),
+    "polars": lambda X, _: pl.DataFrame(X),
+    "memory map": read_only_map,
+}
+
+
+@each_model
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize("cutoff", [0, 1])
+def test_any_container_gives_the_same_model(model, holder, cutoff, tmp_path):
+    X, y = data(40)
+    X, weights = 1.0 * (cutoff < X), np.linspace(1, 2, len(y))
+    for array in (X, y, weights):
+        array.flags.writeable = False
+    model, held = clone(model).set_params(random_state=0, tol=1e-8), HOLDERS[holder](X, tmp_path)
+    clean = clone(model).fit(X, y, weights)
+    assert_same_model(model.fit(held, y.tolist(), pd.Series(weights)), clean, atol=1e-6)
+    assert_allclose(model._scores(held), clean._scores(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("weight", [0, 1])
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sp.csr_array])
+def test_prediction_refuses_values_that_are_not_finite(value, weight, container):
+    X, y = data()
+    model = LinearSVC().fit(X, y)
+    X[5, 2], model.coef_[:, 2] = value, weight
+    with pytest.raises(ValueError, match="Input X contains"):
+        model.predict(container(X))
+
+
+def test_a_failure_stops_the_other_workers_inside_a_product():
+    X, started = data()[0], threading.Event()
+
+    def solve(problem):
+        if problem == 0:
+            started.wait()
+            raise MemoryError
+        started.set()
+        while True:
+            weighted_gram(X, np.ones(len(X)))
+
+    with pytest.raises(MemoryError):
+        Supervisor(1e-4, 1, verbose=False).run(solve, n_problems=2, n_threads=2)
