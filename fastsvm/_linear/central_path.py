@@ -86,7 +86,8 @@ class CentralPath:
         slopes = self.linear if self.linear.any() else X @ (X.T @ self.coef())
         margin = PRICE_MARGIN * float(np.abs(self.width * slopes).mean()) or 1.0
         pull = self.width * self.linear
-        return np.stack([np.maximum(-pull, 0), np.maximum(pull, 0)]) + margin
+        prices: Floats = np.stack([np.maximum(-pull, 0), np.maximum(pull, 0)]) + margin
+        return prices
 
     def coef(self) -> Floats:
         coef: Floats = self._pieces().sum(axis=0)

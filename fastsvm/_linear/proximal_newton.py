@@ -43,6 +43,9 @@ MAX_SWEEPS = 100
 SWEEPS_PER_SOLVE = 10
 MAX_SOLVED = 400
 
+# Keeps rounding errors from moving the weights along a direction in which the objective is flat.
+DAMPING = 1e-8
+
 # The line search bisects to this relative accuracy, in at most this many steps.
 LINE_TOLERANCE = 1e-3
 MAX_HALVINGS = 60
@@ -54,7 +57,7 @@ def proximal_newton(
     """Iterates from w = 0."""
     weights, predictions = np.zeros(X.shape[1]), np.zeros(X.shape[0])
     pull = np.abs(X.T @ (2 * loss.cost * loss.shortfall(predictions))).max()
-    share = min(1, FIRST_PULL * X.shape[0] / pull)
+    share = min(1, FIRST_PULL * np.count_nonzero(loss.cost) / pull)
     while True:
         shortfall = loss.shortfall(predictions)
         gradient = -(X.T @ (2 * loss.cost * shortfall))
@@ -125,10 +128,10 @@ def _lasso(
 
 def _keeping_signs(hessian: Floats, gradient: Floats, start: Floats) -> Floats:
     """Newton steps on a quadratic plus |w|₁. A weight that reaches zero stays there."""
-    weights = start.copy()
+    weights, damped = start.copy(), hessian + np.diag(DAMPING * hessian.diagonal())
     while len(used := np.flatnonzero(weights)):
         slope = gradient + hessian @ (weights - start) + np.sign(start)
-        step = -solve_factored(cholesky(hessian[np.ix_(used, used)]), slope[used])
+        step = -solve_factored(cholesky(damped[np.ix_(used, used)]), slope[used])
         approach = -step / weights[used]
         first = approach.argmax()
         weights[used] += step / max(approach[first], 1)
