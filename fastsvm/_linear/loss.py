@@ -3,7 +3,7 @@
 The interval is [1, inf) or (-inf, -1] for a class, and [y - epsilon, y + epsilon] for a quantity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -32,6 +32,9 @@ class Loss:
     def of_quantities(cls, y: Floats, epsilon: float, cost: Floats, squared: bool) -> Self:
         return cls(y, epsilon, y - epsilon, y + epsilon, cost, squared)
 
+    def times(self, factor: float) -> Self:
+        return replace(self, cost=factor * self.cost)
+
     def shortfall(self, predictions: Floats) -> Floats:
         """How far each prediction must rise to be free of cost."""
         return np.minimum(np.maximum(predictions, self.low), self.high) - predictions
@@ -39,9 +42,9 @@ class Loss:
     def value(self, shortfall: Floats) -> float:
         return inner(self.cost, shortfall**2 if self.squared else np.abs(shortfall))
 
-    def dual_value(self, coef: Floats) -> float:
-        """The dual objective without the penalty's share, for feasible coefficients."""
-        value = inner(self.target, coef) - self.epsilon * float(np.abs(coef).sum())
+    def dual_value(self, coef: Floats, predictions: Floats | float = 0.0) -> float:
+        """A lower bound on the loss of `predictions`, from any feasible coefficients."""
+        value = inner(self.target - predictions, coef) - self.epsilon * float(np.abs(coef).sum())
         if self.squared:
             value -= inner(coef, coef / np.where(self.cost > 0, self.cost, 1)) / 4
         return value
