@@ -130,8 +130,8 @@ def _regression_violation(model: Any, residual: Floats, coef: Floats, weights: F
     floor, ceiling = max(above.floor, below.floor, 0), min(above.ceiling, below.ceiling)
     if spent > 1 + SLACK or floor == np.inf:
         return np.inf
-    tube = max((floor + ceiling) / 2, 0) if spent > 1 - SLACK else 0.0
-    return max(above.miss(tube), below.miss(tube))
+    widest = ceiling if spent > 1 - SLACK else min(ceiling, 0)
+    return max(above.floor - above.ceiling, below.floor - below.ceiling, (floor - widest) / 2, 0)
 
 
 def _one_class_violation(model: Any, decision: Floats, coef: Floats, weights: Floats) -> float:

@@ -12,18 +12,15 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state, gen_batch
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastsvm._estimator import Estimator
-from fastsvm._linear.algebra import BLOCK_ENTRIES, squared_norms
+from fastsvm._linear.algebra import BLOCK_ENTRIES
 from fastsvm._linear.iteration import Fit, Supervisor
 from fastsvm._linear.methods import Design
 from fastsvm._linear.serial_blas import serial_blas
+from fastsvm._scaling import oversized_columns
 from fastsvm._sklearn_private import Interval, StrOptions
 from fastsvm._threads import available_threads
 from fastsvm._typing import Array, Data, Floats, Matrix
 from fastsvm._validation import canonical
-
-# A column this many times larger than the typical one, or than 1, is named in a warning.
-BADLY_SCALED = 100
-MAX_NAMED_COLUMNS = 5
 
 # On fewer entries the solvers mostly hold the GIL, and threads only get in each other's way.
 MIN_THREADED_ENTRIES = 50_000
@@ -86,20 +83,12 @@ class LinearModel(Estimator):
         is_cut_short = fit.n_iter >= self.max_iter
         cause = f"reached max_iter={self.max_iter}" if is_cut_short else "ran out of precision"
         cure = "Raise max_iter or lower C." if is_cut_short else "Lower C or raise tol."
-        if columns := self._oversized_columns(X):
+        if columns := oversized_columns(self, X):
             cure = f"Scale X, for example with StandardScaler: see columns {columns}. Or: {cure}"
         return (
             f"{type(self).__name__} {cause} at a relative duality gap of {min(fit.gap, 1):.2g}, "
             f"above tol={self.tol:g}. {cure}"
         )
-
-    def _oversized_columns(self, X: Matrix) -> list[Any]:
-        sizes = np.sqrt(squared_norms(X.T) / X.shape[0])
-        typical = np.median(sizes[sizes > 0]) if sizes.any() else 1
-        largest = np.argsort(-sizes)[:MAX_NAMED_COLUMNS]
-        oversized = largest[sizes[largest] > BADLY_SCALED * min(typical, 1)]
-        names = getattr(self, "feature_names_in_", np.arange(len(sizes)))
-        return list(names[oversized].tolist())
 
     def _scores(self, X: Data) -> Floats:
         """One column of scores for each row of `coef_`."""

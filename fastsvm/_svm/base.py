@@ -93,7 +93,6 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             The fitted estimator.
         """
         with restored_on_error(self):
-            self._validate_params()
             self._fit(X, y, sample_weight)
         return self
 
@@ -153,6 +152,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         return canonical(X), y
 
     def _fit(self, given: Data, y: Data, sample_weight: Data) -> None:
+        self._validate_params()
         X, y = self._training_data(given, y)
         weights = row_weights(sample_weight, num_samples(X))
         points = dense_if_cheap(X) if self._has_formula else X

@@ -52,6 +52,10 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
     def _intercepts_and_margins(self, multipliers: Floats) -> tuple[Floats, Floats]:
         """Given the sides' multipliers on the last axis. A machine is divided by its margin."""
 
+    def _as_solved(self, coef: Floats, problems: Problems) -> Floats:
+        """Undo the division by the margins."""
+        return coef
+
     def _check_margins(self, multipliers: Floats, violations: Floats) -> None:
         """Warn of an optimum that is no use."""
 
@@ -90,7 +94,9 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                 problems, folds = self._pose(pairs, caps), None
                 if row_folds is not None:
                     folds = Folds.request(problems, row_folds[pairs.rows], N_FOLDS, FOLD_TOL)
-                start = None if earlier is None else sign * earlier[slots, pairs.rows]
+                start = None
+                if earlier is not None:
+                    start = self._as_solved(sign * earlier[slots, pairs.rows], problems)
                 solutions = training.solve(problems, start, folds)
                 intercepts, margins = self._intercepts_and_margins(solutions.multipliers)
                 self._check_margins(solutions.multipliers, solutions.progress["violation"])

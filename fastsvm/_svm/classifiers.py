@@ -217,6 +217,11 @@ max_iter, decision_function_shape, break_ties, random_state, warm_start
         margins = np.abs(negative - positive) / 2
         return (positive + negative) / 2, np.where(margins > 0, margins, 1)
 
+    def _as_solved(self, coef: Floats, problems: Problems) -> Floats:
+        sums = np.add.reduceat(np.abs(coef), problems.starts[:-1])
+        factors = 2 * problems.totals[:, 0] / np.where(sums > 0, sums, 1)
+        return coef * np.repeat(factors, problems.sizes)
+
     def _check_margins(self, multipliers: Floats, violations: Floats) -> None:
         margins = (multipliers[:, 1] - multipliers[:, 0]) / 2
         if np.any(margins <= violations / 2):

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from fastsvm._estimator import restored_on_error
 from fastsvm._kernels.callables import KernelFunction
 from fastsvm._sklearn_private import Interval, num_samples
 from fastsvm._solver.formulations import one_class
@@ -72,7 +73,9 @@ class OneClassSVM(OutlierMixin, SingleMachine):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fit the frontier. `y` is ignored, and the rest is as in :meth:`SVC.fit`."""
-        return super().fit(X, y, sample_weight)
+        with restored_on_error(self):
+            self._fit(X, np.zeros(num_samples(X)), sample_weight)
+        return self
 
     @property
     def offset_(self) -> Floats:
@@ -89,9 +92,6 @@ class OneClassSVM(OutlierMixin, SingleMachine):
     def predict(self, X: Data) -> Indices:
         """+1 for each row inside the frontier, and -1 for the others."""
         return self._decide(X, lambda decisions: np.where(decisions[0] > 0, 1, -1))
-
-    def _training_data(self, X: Data, y: Data) -> tuple[Data, Array]:
-        return super()._training_data(X, np.zeros(num_samples(X)))
 
     def _pose(self, y: Array, weights: Floats) -> Problems:
         return one_class(weights, self.nu, self.tol)

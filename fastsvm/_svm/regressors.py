@@ -8,11 +8,17 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 
 from fastsvm._kernels.callables import KernelFunction
+from fastsvm._kernels.gram import Gram
 from fastsvm._sklearn_private import Interval
 from fastsvm._solver.formulations import epsilon_regression, nu_regression
 from fastsvm._solver.problems import Problems
+from fastsvm._svm.base import Fitted
 from fastsvm._svm.single import SingleMachine
+from fastsvm._svm.training import Outcome
 from fastsvm._typing import Array, Data, Floats
+
+# Up to this many times `tol`, the rounding of cancelling terms stays far below `tol`.
+SAFE_BUDGET = 1e12
 
 
 def _targets(y: Array) -> Floats:
@@ -170,6 +176,15 @@ class NuSVR(KernelRegressor):
         self.warm_start = warm_start
 
     def _pose(self, y: Array, weights: Floats) -> Problems:
-        if self.C == np.inf:  # nu then limits nothing, and the tube closes
-            return epsilon_regression(_targets(y), weights, self.C, 0, self.tol)
         return nu_regression(_targets(y), weights, self.C, self.nu, self.tol)
+
+    def _train(self, gram: Gram, y: Array, weights: Floats) -> tuple[Fitted, Outcome]:
+        # A budget that the model does not need is spent on pairs of coefficients that cancel. Where
+        # their rounding would matter, try first the closed tube, which has no such pairs.
+        budget = self.C * self.nu * weights.sum()
+        if not budget * (gram.largest or 1) < SAFE_BUDGET * self.tol:
+            closed = epsilon_regression(_targets(y), weights, self.C, 0, self.tol)
+            fitted, outcome = self._solve(gram, closed, len(weights))
+            if np.abs(fitted.coef).sum() <= budget:
+                return fitted, outcome
+        return super()._train(gram, y, weights)

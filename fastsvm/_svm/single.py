@@ -16,16 +16,17 @@ class SingleMachine(KernelSVM):
     def _pose(self, y: Array, weights: Floats) -> Problems: ...
 
     def _train(self, gram: Gram, y: Array, weights: Floats) -> tuple[Fitted, Outcome]:
-        problem, earlier = self._pose(y, weights), self._earlier_coef(1, len(weights))
+        return self._solve(gram, self._pose(y, weights), len(weights))
+
+    def _solve(self, gram: Gram, problem: Problems, n_rows: int) -> tuple[Fitted, Outcome]:
+        earlier = self._earlier_coef(1, n_rows)
+        start = None if earlier is None else earlier[0, problem.rows]
         with self._training(gram, 1) as training:
-            solution = training.solve(
-                problem, None if earlier is None else earlier[0, problem.rows]
-            )
+            solution = training.solve(problem, start)
         self.n_iter_ = int(solution.progress["n_steps"][0])
-        coef = np.bincount(problem.rows, solution.coef, len(weights)).astype(np.float64)
+        coef = np.bincount(problem.rows, solution.coef, n_rows).astype(np.float64)
         support = np.flatnonzero(coef)
         intercept = solution.multipliers[:, : len(problem.sides(0))].mean(axis=1)
         vector = None if gram.features is None else training.weights(problem, solution)
-        return Fitted(
-            coef[None], support, np.array([len(support)]), intercept, vector
-        ), training.outcome
+        fitted = Fitted(coef[None], support, np.array([len(support)]), intercept, vector)
+        return fitted, training.outcome

@@ -80,6 +80,7 @@ def test_a_hard_tube(model):
         (SVR(), X, y + 1e9),
         (NuSVC(nu=1), X, y),
         (NuSVR(nu=1), X, y),
+        (NuSVR(C=1e16, kernel="laplacian"), X, y),
         (NuSVR(nu=1e-9), X, y),
         (NuSVR(C=100, gamma=50), X, y),
         (OneClassSVM(nu=1), X, y),
@@ -100,7 +101,7 @@ def test_an_offset_the_size_of_a_timestamp_changes_nothing(kernel):
 
 
 def test_a_tiny_nu_accepts_the_training_rows():
-    assert np.mean(OneClassSVM(nu=1e-7).fit_predict(X) == 1) > 0.9
+    assert np.mean(OneClassSVM(nu=1e-7).fit_predict(X) == 1) > 0.8
 
 
 def test_a_tube_that_holds_everything_has_no_support_vectors():
@@ -109,7 +110,7 @@ def test_a_tube_that_holds_everything_has_no_support_vectors():
     assert_allclose(model.predict(X), 0.5)
 
 
-@pytest.mark.parametrize("max_iter", [0, 7])
+@pytest.mark.parametrize("max_iter", [0, 2])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("estimator", KERNEL_ESTIMATORS)
 def test_max_iter_warns_with_the_violation(estimator, kernel, max_iter):

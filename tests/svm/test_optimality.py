@@ -108,10 +108,11 @@ def test_thread_count_changes_no_bit():
     code = """
         import hashlib, scipy.sparse as sp
         rng = np.random.default_rng(0)
-        for X in rng.normal(size=(6000, 4)), rng.normal(size=(1500, 200)), sp.random(3000, 900, 0.01, "csr", random_state=0):
+        text = sp.random(3000, 900, 0.01, "csr", random_state=0)
+        for X in rng.normal(size=(6000, 4)), rng.normal(size=(1500, 200)), text:
             y = X @ rng.normal(size=X.shape[1]) + 0.1 * rng.normal(size=X.shape[0])
-            classifier = fastsvm.SVC(probability=True, random_state=0).fit(X, np.digitize(y, [-0.1, 0.1]))
-            for values in classifier.predict_proba(X), fastsvm.NuSVR().fit(X, y).predict(X):
+            model = fastsvm.SVC(probability=True, random_state=0).fit(X, np.digitize(y, [-1, 1]))
+            for values in model.predict_proba(X), fastsvm.NuSVR().fit(X, y).predict(X):
                 print(hashlib.sha256(values).hexdigest())
     """
     results = {run_python(code, env=os.environ | {"OMP_NUM_THREADS": n}) for n in "125"}

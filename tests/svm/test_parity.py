@@ -69,9 +69,12 @@ def test_predictions_are_the_formula_on_the_public_attributes(kernel, n_rows):
 
 
 def expected_failures(estimator):
-    """scikit-learn's own estimators fail these as well: gamma="scale" ignores the weights."""
+    """scikit-learn's own estimators fail these as well."""
     names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    return dict.fromkeys(names, "gamma='scale' differs between weighted and repeated rows")
+    failures = dict.fromkeys(names, "gamma='scale' differs between weighted and repeated rows")
+    if isinstance(estimator, NuSVC):
+        failures["check_class_weight_classifiers"] = "its weights make nu=0.5 infeasible"
+    return failures
 
 
 @pytest.mark.filterwarnings("ignore:With nu=")  # the checks fit random labels

@@ -12,7 +12,7 @@ from optimality import violation
 from samples import KERNEL_ESTIMATORS, KERNELS, data_for, decisions
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import LinearSVC, LinearSVR
+from fastsvm import LinearSVC, LinearSVR, NuSVC
 
 CAUSES = "finite C|nu is infeasible|same class|zero or negative weights|overflow"
 
@@ -60,8 +60,10 @@ def rounding_of_the_check(model, X, y, weights):
     """The check sums the dual in float64 too, and without centring the data."""
     norms = (X * X).sum(axis=1).max()
     sizes = {"linear": norms, "poly": (model.gamma_ * norms + abs(model.coef0)) ** model.degree}
-    terms = sizes.get(model.kernel, 1) * abs(model.dual_coef_).sum() + np.abs(y).max()
-    return 1e-14 * terms
+    mass = abs(model.dual_coef_).sum()
+    if isinstance(model, NuSVC):  # `tol` applies before its coefficients are rescaled
+        mass = model.nu * model.class_weight_.max() * (len(y) if weights is None else weights.sum())
+    return 1e-14 * (sizes.get(model.kernel, 1) * mass + np.abs(y).max())
 
 
 @pytest.mark.timeout(0)
