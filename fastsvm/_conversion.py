@@ -1,4 +1,4 @@
-"""Fitted models to and from scikit-learn's classes, whose private attributes only this file knows."""
+"""Fitted models to and from scikit-learn's, whose private attributes only this file knows."""
 
 from copy import deepcopy
 from typing import Any

@@ -1,5 +1,7 @@
 """Checks of labels, weights and sparse matrices, beyond what scikit-learn's validation does."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
@@ -23,6 +25,18 @@ def encode_labels(y: Array) -> tuple[Array, Indices]:
             "If it is a quantity rather than a label, use a regressor."
         )
     return classes, codes
+
+
+def class_weights(class_weight: dict[Any, float] | None, classes: Array) -> Floats:
+    """Each class's entry, or 1. scikit-learn's own function reads the label "02" as a number."""
+    given, labels = class_weight or {}, classes.tolist()
+    unweighted = [label for label in labels if label not in given]
+    if unweighted and len(labels) - len(unweighted) < len(given):  # most likely a misspelt key
+        raise ValueError(f"The classes, {unweighted}, are not in class_weight")
+    weights = np.array([given.get(label, 1) for label in labels], np.float64)
+    if not np.isfinite(weights).all():
+        raise ValueError(f"class_weight must be finite, but it is {class_weight}.")
+    return weights
 
 
 def row_weights(sample_weight: Data, n_rows: int) -> Floats:

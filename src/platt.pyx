@@ -59,7 +59,7 @@ cdef void fit_sigmoid(Sample sample, double *A, double *B) noexcept nogil:
 
     cdef Derivatives ahead
     cdef double step_a, step_b, determinant, length = 1
-    for i in range(MAX_EVALUATIONS):
+    for _ in range(MAX_EVALUATIONS):
         determinant = at.aa * at.bb * (1 + RIDGE) - at.ab * at.ab
         if not determinant > 0:
             break

@@ -10,12 +10,19 @@ from fastsvm._core.level cimport Side, refresh
 
 # A sum that is off by less than this share of its terms is off by rounding alone.
 cdef double ROUNDING = 1e-14
+# A rescaled coefficient within this share of a bound belongs on it.
+cdef double SNAP = 1e-12
 
 # Which variables take up a difference in the sum, from the least to the most disruptive.
 cdef enum Donors:
     FREE
     NON_ZERO
     ANY
+
+
+cdef inline double bounded(const Level *level, Py_ssize_t i, double coef) noexcept nogil:
+    cdef double bound = level.upper[i] if coef > 0 else level.lower[i]
+    return bound if fabs(coef) >= (1 - SNAP) * fabs(bound) and coef != 0 else coef
 
 
 cdef void make_feasible(double *coef, const Level *level, const double *totals) noexcept nogil:
@@ -26,7 +33,7 @@ cdef void make_feasible(double *coef, const Level *level, const double *totals) 
     for s in range(2):
         excess, size = -totals[s], fabs(totals[s])
         for i in range(level.sides[s].start, level.sides[s].stop):
-            coef[i] = max(level.lower[i], min(coef[i], level.upper[i]))
+            coef[i] = bounded(level, i, coef[i])
             excess += coef[i]
             size += fabs(coef[i])
         for donors in range(FREE, ANY + 1):
@@ -56,7 +63,7 @@ cdef double absorb(
 cdef void rescale(Level *level, const double *linear) noexcept nogil:
     """Multiply all coefficients by the best factor within the bounds. Sums must be zero."""
     cdef Py_ssize_t i
-    cdef double p, b, bound, slope = 0, curvature = 0, factor = INFINITY
+    cdef double p, b, slope = 0, curvature = 0, factor = INFINITY
     for i in range(level.n):
         b = level.coef[i]
         if b != 0:
@@ -70,8 +77,7 @@ cdef void rescale(Level *level, const double *linear) noexcept nogil:
         factor = max(0, min(factor, slope / curvature))
     for i in range(level.n):
         if level.origin[i] >= 0:
-            p, b = linear[level.origin[i]], factor * level.coef[i]
-            bound = level.upper[i] if b > 0 else level.lower[i]
-            level.coef[i] = bound if fabs(b) >= (1 - ROUNDING) * fabs(bound) else b
+            p = linear[level.origin[i]]
+            level.coef[i] = bounded(level, i, factor * level.coef[i])
             level.gradient[i] = p - factor * (p - level.gradient[i])
     refresh(level)

@@ -36,7 +36,9 @@ class Layout:
 
     def __init__(self, formula: Formula, sources: Matrix) -> None:
         self._given = formula
-        self._frequent, overlap = frequent_columns(sources) if sp.issparse(sources) else (None, 0)
+        self._frequent, overlap = None, 0.0
+        if sp.issparse(sources):
+            self._frequent, overlap = frequent_columns(sources)
         dense, rare = split(sources, self._frequent)
         width = dense.shape[1]
         means, _, filled = column_moments(

@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._estimator import restored_on_error
@@ -18,7 +17,7 @@ from fastsvm._linear.methods import Design, minimise_joint, minimise_l2
 from fastsvm._linear.proximal_newton import proximal_newton
 from fastsvm._sklearn_private import StrOptions
 from fastsvm._typing import Array, Data, Floats, Indices
-from fastsvm._validation import encode_labels, row_weights
+from fastsvm._validation import class_weights, encode_labels, row_weights
 
 
 class LinearSVC(ClassifierMixin, LinearModel):
@@ -139,7 +138,7 @@ class LinearSVC(ClassifierMixin, LinearModel):
             self._check_combination()
             self.classes_, labels = encode_labels(y)
             weights = row_weights(sample_weight, len(y))
-            factors = self._class_factors(y, labels, weights)
+            factors = self._class_factors(labels, weights)
             if self.multi_class == "crammer_singer":
                 self._solve(X, partial(self._joint, labels, self.C * weights * factors), 1)
             else:
@@ -162,16 +161,14 @@ class LinearSVC(ClassifierMixin, LinearModel):
             f"dual={self.dual!r}; {rule}."
         )
 
-    def _class_factors(self, y: Array, labels: Indices, weights: Floats) -> Floats:
+    def _class_factors(self, labels: Indices, weights: Floats) -> Floats:
         """Each row's class weight."""
-        if self.class_weight == "balanced":
+        if isinstance(self.class_weight, str):  # "balanced"
             totals = np.bincount(labels, weights)
             factors = totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, np.inf)
-        elif self.class_weight is None:
-            factors = np.ones(len(self.classes_))
         else:
-            factors = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-        if not np.all(np.isfinite(factors) & (factors >= 0)):
+            factors = class_weights(self.class_weight, self.classes_)
+        if factors.min() < 0:
             raise ValueError("class_weight must be finite and not negative.")
         return np.asarray(factors[labels], dtype=np.float64)
 

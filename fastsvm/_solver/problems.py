@@ -55,7 +55,10 @@ class Problems:
         return type(self)(
             np.array([0, span.stop - span.start]),
             self.splits[one] - span.start,
-            *(array[span] for array in (self.rows, self.linear, self.lower, self.upper)),
+            self.rows[span],
+            self.linear[span],
+            self.lower[span],
+            self.upper[span],
             self.totals[one],
             self.epsilon,
             self.tol[one],

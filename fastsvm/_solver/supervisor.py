@@ -71,7 +71,7 @@ class _Supervisor:
         pending = np.flatnonzero(self.pauses)
         self._step(pending, is_first=True, rescale=is_warm and not self.problems.totals.any())
         pending = np.flatnonzero(progress["status"] != Status.OPTIMAL)
-        while len(pending := np.array([p for p in pending if self._review(p)], np.intp)):
+        while len(pending := np.array([p for p in pending.tolist() if self._review(p)], np.intp)):
             self.pauses[pending] = 2 * progress["n_steps"][pending] + LEAST_STEPS
             self._step(pending, is_first=False, rescale=self.coef_limit < np.inf)
         for index, landed in self.last_jumps.items():

@@ -41,7 +41,7 @@ class Fitted(NamedTuple):
     support: Indices
     n_support: Indices
     intercept: Floats
-    weights: Matrix | None  # for the linear kernel
+    weights: Matrix  # None, except for the linear kernel
 
 
 class SharedWork(Protocol):
@@ -73,6 +73,9 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
     _is_translation_invariant = True  # with the linear kernel, apart from the intercept
     _without_hard_margin = ""  # why C=inf has no solution
     _shared: SharedWork | None = None
+
+    support_: Array
+    dual_coef_: Matrix
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the model. After an error or Ctrl-C, the estimator is as it was before.
@@ -244,7 +247,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
                 raise ValueError("The decision values overflow float64: X is too large.")
             return finish(decisions)
 
-        return in_blocks(X, max(entries_per_row, 4 * machines.count), compute)
+        return in_blocks(X, max(entries_per_row, 4 * machines.n_outputs), compute)
 
     def _prediction_data(self, X: Data) -> Data:
         if callable(self.kernel):
@@ -261,7 +264,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             machines = self._machines(weights)
             is_whole = (
                 machines.outputs.shape == (len(self.n_support_), len(weights))
-                and np.shape(self.intercept_) == (machines.count,)
+                and np.shape(self.intercept_) == (machines.n_outputs,)
                 and self.n_support_.min() >= 0
                 and self.n_support_.sum() == len(support)
             )
@@ -279,7 +282,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     def _scorer(self, machines: Machines, X: Data) -> tuple[Scorer, int]:
         if not len(self.support_):
-            return lambda block: np.zeros((machines.count, num_samples(block))), 1
+            return lambda block: np.zeros((machines.n_outputs, num_samples(block))), 1
         if self.kernel == "linear" and self._coef is not None:
             return linear_scorer(self._coef, X)
         if self._has_formula:

@@ -1,13 +1,14 @@
 """What SVC and NuSVC share: classes, one machine per pair of them, votes and probabilities."""
 
 from abc import abstractmethod
+from math import comb
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state, compute_class_weight
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from fastsvm._core.platt import fit_sigmoids
@@ -20,8 +21,8 @@ from fastsvm._svm.base import Fitted, KernelSVM
 from fastsvm._svm.decisions import Machines
 from fastsvm._svm.probability import FOLD_TOL, N_FOLDS, assign_folds, couple
 from fastsvm._svm.training import Outcome
-from fastsvm._typing import Array, Data, Floats
-from fastsvm._validation import encode_labels
+from fastsvm._typing import Array, Data, Floats, Indices
+from fastsvm._validation import class_weights, encode_labels
 
 
 def _wants_probabilities(estimator: "KernelClassifier") -> bool:
@@ -62,7 +63,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
     def _train(self, gram: Gram, y: Array, weights: Floats) -> tuple[Fitted, Outcome]:
         self.classes_, labels = encode_labels(y)
         n_classes = len(self.classes_)
-        self.class_weight_ = self._class_weights(y)
+        self.class_weight_ = self._class_weights(labels)
         caps = weights * np.maximum(self.class_weight_, 0)[labels]
         members = np.flatnonzero(caps)
         members = members[np.argsort(labels[members], kind="stable")]
@@ -88,7 +89,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         sign = -1 if n_classes == 2 else 1
         coef, earlier = np.zeros((n_classes - 1, len(y))), self._earlier_coef(n_classes - 1, len(y))
         linear_weights = []
-        n_solved = np.count_nonzero(counts) * (np.count_nonzero(counts) - 1) // 2
+        n_solved = comb(np.count_nonzero(counts), 2)
         with self._training(gram, n_solved) as training:
             for machines, pairs, slots in one_vs_one.batches(members, counts):
                 problems, folds = self._pose(pairs, caps), None
@@ -110,18 +111,15 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                 if folds is not None:
                     sigmoids = self._calibrate(pairs, folds, weights)
                     self.probA_[machines], self.probB_[machines] = sigmoids
-        support = members[coef.any(axis=0)[members]]
+        support = members[np.any(coef, axis=0)[members]]
         n_support = np.bincount(labels[support], minlength=n_classes)
         weight_vectors = sum(linear_weights[1:], linear_weights[0]) if linear_weights else None
         return Fitted(coef, support, n_support, intercept, weight_vectors), training.outcome
 
-    def _class_weights(self, y: Array) -> Floats:
-        if self.class_weight is None:
-            return np.ones(len(self.classes_))
-        weights: Floats = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-        if not np.isfinite(weights).all():
-            raise ValueError(f"class_weight must be finite, but it is {self.class_weight}.")
-        return weights
+    def _class_weights(self, labels: Indices) -> Floats:
+        if self.class_weight == "balanced":
+            return np.asarray(len(labels) / (len(self.classes_) * np.bincount(labels)))
+        return class_weights(self.class_weight, self.classes_)
 
     def _calibrate(self, pairs: Pairs, folds: Folds, weights: Floats) -> Floats:
         intercepts, margins = self._intercepts_and_margins(folds.multipliers)
@@ -186,7 +184,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                 positions = one_vs_one.class_scores(decisions, len(self.classes_)).argmax(axis=1)
             else:
                 positions = one_vs_one.winners(decisions, len(self.classes_))
-            return self.classes_.take(positions)
+            return np.asarray(self.classes_.take(positions))
 
         return self._decide(X, finish)
 

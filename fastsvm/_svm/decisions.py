@@ -32,12 +32,12 @@ class Machines(NamedTuple):
     weights: Floats
     run_ends: Indices
     outputs: Indices
-    count: int
+    n_outputs: int
 
     def sums(self, kernel: Kernel, n_targets: int, sources: Indices | None = None) -> Floats:
         n_sources = self.weights.shape[1]
         sources = np.arange(n_sources) if sources is None else sources
-        sums = np.zeros((self.count, n_targets))
+        sums = np.zeros((self.n_outputs, n_targets))
         n_threads = threads_for(kernel.cost * n_sources * n_targets)
         targets = np.arange(n_targets)
         expand(kernel, sources, self.weights, self.run_ends, self.outputs, targets, sums, n_threads)

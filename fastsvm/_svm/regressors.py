@@ -78,8 +78,8 @@ kkt_violation_, fit_status_, n_features_in_, feature_names_in_, shape_fit_
         "epsilon": [Interval(Real, 0, None, closed="left")],
     }
     _without_hard_margin = (
-        "C=inf asks for a tube that holds every row, but with this kernel and epsilon there is none "
-        "within the reach of float64."
+        "C=inf asks for a tube that holds every row, but with this kernel and epsilon there is "
+        "none within the reach of float64."
     )
 
     def __init__(

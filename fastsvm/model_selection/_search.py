@@ -64,7 +64,8 @@ class GridSearchCV(model_selection.GridSearchCV):
                 super().fit(X, y, **params)
             else:
                 self._validate_params()
-                self._search(*indexable(X, y), params)
+                X, y = indexable(X, y)
+                self._search(X, y, params)
         return self
 
     def _search(self, X: Data, y: Data, params: Params) -> None:

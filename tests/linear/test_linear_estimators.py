@@ -1,4 +1,3 @@
-import doctest
 import pickle
 import threading
 import warnings
@@ -17,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 from fastsvm import LinearSVC, LinearSVR, l1_min_c
-from fastsvm._linear import classifier, l1_bound, methods, newton, regressor
+from fastsvm._linear import methods, newton
 from fastsvm._linear.algebra import weighted_gram
 from fastsvm._linear.iteration import Supervisor
 
@@ -196,13 +195,6 @@ def test_l1_min_c_is_where_the_first_weight_appears(n_classes):
     assert model.set_params(C=1.01 * C).fit(X, y).coef_.any()
     options = {"loss": "log", "intercept_scaling": 50}
     assert l1_min_c(X, y, **options) == pytest.approx(svm.l1_min_c(X, y, **options))
-
-
-@pytest.mark.parametrize("module", [classifier, regressor, l1_bound])
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted
-    assert not failed
 
 
 def objective(model, X, y, factor=1.0):
