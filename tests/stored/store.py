@@ -1,0 +1,32 @@
+"""Store one small model per estimator in the current format. Run it once per new format version."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm._estimator import FORMAT_VERSION
+
+METHODS = "predict", "decision_function", "predict_proba", "score_samples"
+
+X = np.random.default_rng(0).normal(size=(24, 3))
+target = X[:, 0] + X[:, 1] ** 2
+labels = np.array(["low", "mid", "top"])[np.argsort(np.argsort(target)) // 8]
+models = [
+    SVC(probability=True, random_state=0).fit(X, labels),
+    NuSVC(kernel="linear").fit(sp.csr_matrix(X), labels),
+    SVR(kernel="poly", coef0=1).fit(X, target),
+    NuSVR(kernel="laplacian").fit(sp.csr_array(X), target),
+    OneClassSVM(nu=0.3).fit(X),
+    LinearSVC().fit(X, labels).sparsify(),
+    LinearSVR().fit(X, target),
+]
+
+folder = Path(__file__).parent / f"format{FORMAT_VERSION}"
+folder.mkdir()  # a released format's files must never change
+unseen = X[:6] / 2
+for model in models:
+    answers = {name: getattr(model, name)(unseen) for name in METHODS if hasattr(model, name)}
+    (folder / f"{type(model).__name__}.pickle").write_bytes(pickle.dumps((model, unseen, answers)))

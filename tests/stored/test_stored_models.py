@@ -1,0 +1,48 @@
+"""Models stored by every release still open, and predict what they did."""
+
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from samples import KERNEL_ESTIMATORS, data_for
+from sklearn.base import clone
+
+from fastsvm import SVC, LinearSVC, LinearSVR
+from fastsvm._estimator import FORMAT_VERSION
+
+
+class PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert module == "fastsvm" or module.startswith("numpy"), f"{module}.{name} is stored"
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("estimator", [*KERNEL_ESTIMATORS, LinearSVC, LinearSVR])
+def test_a_stored_model_opens_whole(estimator, version):
+    path = Path(__file__).parent / f"format{version}" / f"{estimator.__name__}.pickle"
+    model, X, answers = PlainUnpickler(io.BytesIO(path.read_bytes())).load()
+    assert type(model) is estimator
+    for method, expected in answers.items():
+        assert getattr(model, method)(X).ravel().tolist() == pytest.approx(
+            expected.ravel().tolist()
+        )
+    refitted = clone(model).fit(*data_for(model, n_classes=2))
+    assert vars(model).keys() == vars(refitted).keys()
+
+
+def test_a_newer_format_is_refused():
+    state = SVC().fit([[0], [1]], [0, 1]).__getstate__() | {"_format_version": FORMAT_VERSION + 1}
+    with pytest.raises(ValueError, match="Upgrade fastsvm"):
+        SVC().__setstate__(state)
+
+
+def test_predicting_adds_nothing_to_the_stored_form():
+    X, y = data_for(SVC())
+    model = SVC().fit(X, y)
+    before = pickle.dumps(model)
+    expected = model.decision_function(X)
+    assert pickle.dumps(model) == before
+    np.testing.assert_array_equal(pickle.loads(before).decision_function(X), expected)
