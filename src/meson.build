@@ -29,6 +29,7 @@ foreach module : modules
     module + '.pyx',
     cython_args: cython_args + ['--module-name', 'fastsvm._core.' + module, '-I', meson.current_build_dir()],
     dependencies: dependencies.get(module, []),
+    limited_api: '3.11',
     install: true,
     subdir: 'fastsvm/_core',
   )
