@@ -54,7 +54,7 @@ class Estimator(BaseEstimator):
         state = dict(vars(self))
         # SciPy's own pickles name its private modules, which move between releases.
         sparse = {name: state.pop(name) for name, value in vars(self).items() if sp.issparse(value)}
-        state["_sparse_attributes"] = {name: _csr_parts(value) for name, value in sparse.items()}
+        state["_sparse_attributes"] = {name: _parts(value) for name, value in sparse.items()}
         state["_format_version"] = FORMAT_VERSION
         return state
 
@@ -66,11 +66,12 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was stored in format {version}, but this release of "
                 f"fastsvm reads formats up to {FORMAT_VERSION}. Upgrade fastsvm to open it."
             )
-        for name, (arrays, shape, is_array) in state.pop("_sparse_attributes").items():
-            state[name] = (sp.csr_array if is_array else sp.csr_matrix)(arrays, shape=shape)
+        for name, (container, arrays, shape) in state.pop("_sparse_attributes").items():
+            state[name] = getattr(sp, container)(arrays, shape=shape)
         self.__dict__.update(state)
 
 
-def _csr_parts(matrix: Any) -> tuple[Any, ...]:
-    csr = matrix.tocsr()
-    return (csr.data, csr.indices, csr.indptr), csr.shape, isinstance(csr, sp.sparray)
+def _parts(matrix: Any) -> tuple[Any, ...]:
+    matrix = matrix if matrix.format == "csc" else matrix.tocsr()
+    container = f"{matrix.format}_{'array' if isinstance(matrix, sp.sparray) else 'matrix'}"
+    return container, (matrix.data, matrix.indices, matrix.indptr), matrix.shape

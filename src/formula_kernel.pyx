@@ -4,7 +4,9 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from fastsvm._core.inverted_index cimport add_overlaps, build_index, count_entries, index_size
+from fastsvm._core.inverted_index cimport (
+    INDEXED_PACK, add_overlaps, build_index, count_entries, index_size
+)
 from fastsvm._core.kernel cimport Kernel, Pack
 from fastsvm._core.loops cimport (
     DECAY, DOT, IDENTITY, MANHATTAN, POWER, SQUARED_DISTANCE, STRIP, TANH, Formula, Precision,
@@ -17,7 +19,6 @@ SHAPES = {"identity": IDENTITY, "decay": DECAY, "power": POWER, "tanh": TANH}
 
 cdef enum:
     PANELS_BYTES = 1 << 21  # the most in one pack, since every thread may hold a pack of its own
-    INDEXED_PACK = 2048  # a query looks up its columns once per pack, so packs should be long
 
 
 @cython.final

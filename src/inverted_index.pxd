@@ -1,6 +1,11 @@
 from fastsvm._core.loops cimport Metric, Precision
 from fastsvm._core.points cimport SparseRows
 
+# The most rows in one index. A query looks up its columns once per index, so they should be many.
+cdef enum:
+    POSITION_BITS = 11
+    INDEXED_PACK = 1 << POSITION_BITS
+
 
 cdef Py_ssize_t index_size(Py_ssize_t n_entries) noexcept nogil
 

@@ -5,44 +5,57 @@ follows the number of entries and not the width of the matrix.
 """
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from fastsvm._core.loops cimport DOT, FLOAT32, MANHATTAN
+from fastsvm._core.loops cimport DOT, FLOAT32, MANHATTAN, ceil_div
+
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch" (const void *address)
+
 
 ctypedef fused real:
     float
     double
 
+cdef enum:
+    LOOKAHEAD = 32  # columns looked up together, so that their cache misses overlap
 
+
+# A column's hash is one to one. Its top bits choose the bucket, so the key can drop POSITION_BITS
+# of them to make room for the row's position, and still tell the bucket's columns apart.
 cdef struct Entry:
-    int64_t column
+    uint64_t key
     double value
-    int32_t position
 
 
 # The head of the index. The entries follow it, and then each bucket's first entry.
 cdef struct Index:
     Py_ssize_t n_entries
-    Py_ssize_t n_buckets
+    Py_ssize_t bucket_bits
 
 
-cdef Py_ssize_t buckets_for(Py_ssize_t n_entries) noexcept nogil:
-    cdef Py_ssize_t n_buckets = 1
-    while n_buckets <= n_entries:
-        n_buckets *= 2
-    return n_buckets
+cdef Py_ssize_t bucket_bits_for(Py_ssize_t n_entries) noexcept nogil:
+    cdef Py_ssize_t bits = POSITION_BITS
+    while n_entries >> bits:
+        bits += 1
+    return bits
+
+
+cdef inline uint64_t hashed(int64_t column) noexcept nogil:
+    # Knuth's multiplicative hash: columns at a regular stride must not share a bucket.
+    return <uint64_t> column * <uint64_t> 0x9E3779B97F4A7C15ULL
 
 
 cdef inline Py_ssize_t bucket_of(const Index *index, int64_t column) noexcept nogil:
-    # Knuth's multiplicative hash: columns at a regular stride must not share a bucket.
-    return (<size_t> column * <size_t> 0x9E3779B97F4A7C15ULL >> 32) & (index.n_buckets - 1)
+    return hashed(column) >> (64 - index.bucket_bits)
 
 
 cdef Py_ssize_t index_size(Py_ssize_t n_entries) noexcept nogil:
     return (
         sizeof(Index) + n_entries * sizeof(Entry)
-        + (buckets_for(n_entries) + 1) * sizeof(Py_ssize_t)
+        + ((<Py_ssize_t> 1 << bucket_bits_for(n_entries)) + 1) * sizeof(Py_ssize_t)
     )
 
 
@@ -61,21 +74,23 @@ cdef void build_index(
     """A counting sort of the rows' entries by bucket."""
     cdef Index *index = <Index *> memory
     index.n_entries = count_entries(matrix, rows, count)
-    index.n_buckets = buckets_for(index.n_entries)
+    index.bucket_bits = bucket_bits_for(index.n_entries)
     cdef Entry *entries = <Entry *> (index + 1)
     cdef Py_ssize_t *starts = <Py_ssize_t *> (entries + index.n_entries)
-    cdef Py_ssize_t j, k, bucket
-    memset(starts, 0, (index.n_buckets + 1) * sizeof(Py_ssize_t))
+    cdef Py_ssize_t j, k, bucket, n_buckets = <Py_ssize_t> 1 << index.bucket_bits
+    memset(starts, 0, (n_buckets + 1) * sizeof(Py_ssize_t))
     for j in range(count):
         for k in range(matrix.starts[rows[j]], matrix.starts[rows[j] + 1]):
             starts[bucket_of(index, matrix.columns[k])] += 1
-    for bucket in range(index.n_buckets):
+    for bucket in range(n_buckets):
         starts[bucket + 1] += starts[bucket]
     for j in range(count):
         for k in range(matrix.starts[rows[j]], matrix.starts[rows[j] + 1]):
             bucket = bucket_of(index, matrix.columns[k])
             starts[bucket] -= 1
-            entries[starts[bucket]] = Entry(matrix.columns[k], matrix.values[k], <int32_t> j)
+            entries[starts[bucket]] = Entry(
+                hashed(matrix.columns[k]) << POSITION_BITS | j, matrix.values[k]
+            )
 
 
 cdef void add_overlaps(
@@ -94,13 +109,32 @@ cdef void scatter(
 ) noexcept nogil:
     cdef const Entry *entries = <const Entry *> (index + 1)
     cdef const Py_ssize_t *starts = <const Py_ssize_t *> (entries + index.n_entries)
-    cdef Py_ssize_t k, e, bucket
-    cdef int64_t column
-    cdef double x, z, overlap, factor = 1 if metric == DOT else -2
-    for k in range(matrix.starts[row], matrix.starts[row + 1]):
-        column, x = matrix.columns[k], matrix.values[k]
-        bucket = bucket_of(index, column)
-        for e in range(starts[bucket], starts[bucket + 1]):
-            z = entries[e].value
-            overlap = fabs(x - z) - (fabs(x) + fabs(z)) if metric == MANHATTAN else factor * x * z
-            out[entries[e].position] += <real> overlap * (entries[e].column == column)
+    cdef Py_ssize_t _, k, bucket, first = matrix.starts[row], stop = matrix.starts[row + 1]
+    cdef const Entry *ranges[LOOKAHEAD][2]
+    for _ in range(ceil_div(stop - first, LOOKAHEAD)):
+        for k in range(min(<Py_ssize_t> LOOKAHEAD, stop - first)):
+            bucket = bucket_of(index, matrix.columns[first + k])
+            ranges[k][0], ranges[k][1] = entries + starts[bucket], entries + starts[bucket + 1]
+            prefetch(ranges[k][0])
+            prefetch(ranges[k][1] - 1)
+        for k in range(min(<Py_ssize_t> LOOKAHEAD, stop - first)):
+            scatter_column(
+                ranges[k][0], ranges[k][1], matrix.columns[first + k], matrix.values[first + k],
+                metric, out
+            )
+        first += LOOKAHEAD
+
+
+cdef inline void scatter_column(
+    const Entry *entry, const Entry *stop, int64_t column, double value, Metric metric, real *out
+) noexcept nogil:
+    cdef uint64_t wanted = hashed(column) << POSITION_BITS
+    cdef double x, z, overlap
+    # Another column in the bucket meets a zero, which is cheaper than a branch.
+    cdef double by_match[2]
+    by_match[0], by_match[1] = 0, value if metric == DOT or metric == MANHATTAN else -2 * value
+    while entry < stop:
+        x, z = by_match[(entry.key ^ wanted) < INDEXED_PACK], entry.value
+        overlap = fabs(x - z) - (fabs(x) + fabs(z)) if metric == MANHATTAN else x * z
+        out[entry.key % INDEXED_PACK] += <real> overlap
+        entry += 1

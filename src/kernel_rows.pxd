@@ -23,12 +23,14 @@ cdef class KernelRows:
         self, Worker worker, Level *level, Precision precision, int n_threads
     ) except -1 nogil
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
-    cdef int fill_from(self, Worker worker, KernelRows parent) except -1 nogil
+    cdef int copy_from(self, KernelRows parent) except -1 nogil
+    cdef int complete(self, Worker worker) except -1 nogil
     cdef int update_gradient(
         self, Worker worker, const Py_ssize_t *moved, const double *changes, Py_ssize_t count,
-        bint keep_bounded
+        bint keep_all
     ) except -1 nogil
     cdef int sweep(
         self, Worker worker, const Py_ssize_t *variables, const double *changes,
-        Py_ssize_t count, bint keep_bounded
+        Py_ssize_t count, bint keep_all
     ) except -1 nogil
+    cdef bint is_worth_keeping(self, Py_ssize_t i) noexcept nogil

@@ -10,6 +10,8 @@ from fastsvm._core.kernel cimport GROUP
 from fastsvm._core.level cimport find_extremes, is_free, scan
 from fastsvm._core.loops cimport Query, advance, ceil_div, loops_for, read, write
 
+cdef double READ_COST = 1  # cycles per entry of a row that comes from main memory
+
 
 cdef struct Packing:
     void *kernel
@@ -111,40 +113,43 @@ cdef class KernelRows:
             self.kernel.evaluate(&query, 1, &self.packs[p], self.precision, &out)
         return values
 
-    cdef int fill_from(self, Worker worker, KernelRows parent) except -1 nogil:
-        """Cache every row: cut from the parent level's row where it is held, else computed."""
+    cdef int copy_from(self, KernelRows parent) except -1 nogil:
+        """Cache the rows that the parent level holds, cut down to this one."""
         cdef const Py_ssize_t *origin = self.level.origin
-        cdef Py_ssize_t i, j, n_missing = 0
+        cdef Py_ssize_t i, j
         cdef const void *longer
         cdef void *values
-        mark = worker.arena.mark
-        cdef Py_ssize_t *missing = worker.arena.indices(self.level.n)
         for i in range(self.level.n):
-            if origin[i] < 0:
-                continue
-            longer = parent.cache.find(origin[i])
+            longer = NULL if origin[i] < 0 else parent.cache.find(origin[i])
             if longer == NULL:
-                missing[n_missing] = i
-                n_missing += 1
                 continue
             values = self.cache.admit(i)
             for j in range(self.level.n):
                 write(values, j, self.precision, read(longer, max(origin[j], 0), self.precision))
-        self.update_gradient(worker, missing, NULL, n_missing, True)
+        return 0
+
+    cdef int complete(self, Worker worker) except -1 nogil:
+        """Compute and cache the rows that are missing, as far as there is room."""
+        cdef Py_ssize_t i, n_missing = 0, room = self.cache.capacity - self.cache.n_held
+        mark = worker.arena.mark
+        cdef Py_ssize_t *missing = worker.arena.indices(self.level.n)
+        for i in range(self.level.n):
+            missing[n_missing] = i
+            n_missing += self.level.origin[i] >= 0 and self.cache.find(i) == NULL
+        self.update_gradient(worker, missing, NULL, min(n_missing, room), True)
         worker.arena.mark = mark
         return 0
 
     cdef int update_gradient(
         self, Worker worker, const Py_ssize_t *moved, const double *changes, Py_ssize_t count,
-        bint keep_bounded
+        bint keep_all
     ) except -1 nogil:
-        """Account for changes of coefficients. A variable at a bound seldom moves again, so its
-        row is cached only on request."""
+        """Account for changes of coefficients. With `keep_all`, every row is cached."""
         cdef Py_ssize_t start = 0, length = self.kernel.batch_length()
         while start < count:
             self.sweep(
                 worker, moved + start, NULL if changes == NULL else changes + start,
-                min(length, count - start), keep_bounded
+                min(length, count - start), keep_all
             )
             start += length
         find_extremes(self.level)
@@ -152,7 +157,7 @@ cdef class KernelRows:
 
     cdef int sweep(
         self, Worker worker, const Py_ssize_t *variables, const double *changes,
-        Py_ssize_t count, bint keep_bounded
+        Py_ssize_t count, bint keep_all
     ) except -1 nogil:
         mark = worker.arena.mark
         cdef void **homes = <void **> worker.arena.take(count * sizeof(void *))
@@ -168,7 +173,7 @@ cdef class KernelRows:
             if missing[r]:
                 missing_rows[n_missing] = self.level.rows[variables[r]]
                 n_missing += 1
-                if room > 0 and (keep_bounded or is_free(self.level, variables[r])):
+                if room > 0 and (keep_all or self.is_worth_keeping(variables[r])):
                     homes[r] = self.cache.admit(variables[r])
                     room -= 1
         cdef Sweep job = Sweep(
@@ -178,3 +183,7 @@ cdef class KernelRows:
         worker.share(sweep_pack, &job, self.n_packs)
         worker.arena.mark = mark
         return 0
+
+    cdef bint is_worth_keeping(self, Py_ssize_t i) noexcept nogil:
+        """A variable at a bound seldom moves again."""
+        return is_free(self.level, i) and self.cache.pays_to_admit(i, self.kernel.cost - READ_COST)

@@ -14,6 +14,7 @@ cdef struct Side:
 cdef struct Level:
     Py_ssize_t n
     Py_ssize_t n_free
+    Py_ssize_t n_support
     Side sides[2]
     double epsilon
     Py_ssize_t *origin  # each variable's place in the level above, or -1 for padding
@@ -56,6 +57,7 @@ cdef inline bint is_free(const Level *level, Py_ssize_t i) noexcept nogil:
 cdef inline void assign(Level *level, Py_ssize_t i, double coef) noexcept nogil:
     cdef double epsilon = level.epsilon
     level.n_free -= is_free(level, i)
+    level.n_support += (coef != 0) - (level.coef[i] != 0)
     level.coef[i] = coef
     level.rise[i] = -INFINITY if coef >= level.upper[i] else -epsilon if coef >= 0 else epsilon
     level.fall[i] = INFINITY if coef <= level.lower[i] else epsilon if coef <= 0 else -epsilon

@@ -61,8 +61,9 @@ cdef int allocate(Level *level, Py_ssize_t split, Py_ssize_t n, Arena arena) exc
 cdef void refresh(Level *level) noexcept nogil:
     """Derive everything else from the coefficients, the bounds and the gradient."""
     cdef Py_ssize_t i
-    level.n_free = 0
+    level.n_free = level.n_support = 0
     for i in range(level.n):
+        level.n_support += level.coef[i] != 0
         level.rise[i], level.fall[i] = -INFINITY, INFINITY
         assign(level, i, level.coef[i])
     scan(level, 0, level.n)

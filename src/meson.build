@@ -14,8 +14,8 @@ cython_args = [
 
 modules = [
   'arena', 'certificate', 'crew', 'expansion', 'formula_kernel', 'inverted_index', 'kernel',
-  'kernel_rows', 'level', 'loops', 'moments', 'platt', 'points', 'rounds', 'row_cache',
-  'shrinking', 'solver', 'start', 'steps', 'tabulation', 'voting', 'working_set',
+  'kernel_rows', 'level', 'loops', 'moments', 'momentum', 'platt', 'points', 'rounds',
+  'row_cache', 'shrinking', 'solver', 'start', 'steps', 'tabulation', 'voting', 'working_set',
 ]
 dependencies = {'crew': openmp, 'loops': vector_loops}
 

@@ -1,6 +1,7 @@
 """Rows of features, read in place and converted to the layouts of the vector loops on demand."""
 
 cimport cython
+from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
 from fastsvm._core.loops cimport FLOAT32, PANEL_BYTES, whole_strips, write
@@ -44,14 +45,16 @@ cdef void convert(
     const stored *x, const double *centre, Py_ssize_t width, real *values, Query *query
 ) noexcept nogil:
     cdef Py_ssize_t k, count = 0
+    cdef int32_t *features = query.features
+    cdef real value
     for k in range(width):
         values[k] = <real> (x[k] - centre[k])
-    query.count = width
-    if query.features != NULL:
+    if features != NULL:
         for k in range(width):
-            values[count], query.features[count] = values[k], <int32_t> k
-            count += values[count] != 0
-        query.count = count
+            value = values[k]
+            values[count], features[count] = value, <int32_t> k
+            count += fabs(value) > 0
+    query.count = width if features == NULL else count
 
 
 @cython.final

@@ -3,6 +3,7 @@ from fastsvm._core.kernel cimport Kernel
 from fastsvm._core.kernel_rows cimport KernelRows
 from fastsvm._core.level cimport Level
 from fastsvm._core.loops cimport Precision
+from fastsvm._core.momentum cimport Trail
 from fastsvm._core.working_set cimport WorkingSet
 
 
@@ -32,6 +33,8 @@ cdef class Optimiser(Worker):
     cdef double coef_limit
     cdef Precision precision
     cdef Progress *progress
+    cdef Py_ssize_t n_last_moved  # by the last round
+    cdef bint has_leapt  # which can magnify the gradient's rounding errors
     cdef double work  # estimated processor cycles so far
     cdef double resolution  # the smallest gap that float64 can tell from zero
 
@@ -41,9 +44,13 @@ cdef class Optimiser(Worker):
     cdef int descend(self, Level *level, double tol, double deadline) except -1 nogil
     cdef int run_round(self, Level *level, WorkingSet *chosen, double tol) except -1 nogil
     cdef int run_whole_round(self, Level *level, double tol) except -1 nogil
+    cdef int leap(self, Level *level, Trail *trail, double tol) except -1 nogil
     cdef int step(self, KernelRows rows, double target) except -1 nogil
     cdef int apply(
         self, Level *level, const Py_ssize_t *variables, const double *coef, Py_ssize_t count
     ) except -1 nogil
     cdef bint is_costly(self) noexcept nogil
+    cdef bint is_small(self, const Level *level) noexcept nogil
+    cdef bint may_zigzag(self, const Level *level) noexcept nogil
+    cdef double price_of_shrinking(self, const Level *level) noexcept nogil
     cdef Py_ssize_t working_set_size(self, const Level *level) noexcept nogil

@@ -15,48 +15,64 @@ from libc.string cimport memcpy
 from fastsvm._core.expansion cimport scratch_size
 from fastsvm._core.level cimport assign, extract, gap, middle, side_of
 from fastsvm._core.loops cimport FLOAT32, STRIP
+from fastsvm._core.momentum cimport State, overshoot, remember, retreat_if_worse
 from fastsvm._core.shrinking cimport active_share, extract_active, merge_back
 from fastsvm._core.steps cimport take_steps
 from fastsvm._core.working_set cimport renew, start_working_set
 
-import os
-def T(name, default): return float(os.environ.get(name, default))
-
 # A round ends when its gap has fallen to this share: further steps would chase a stale gradient.
-cdef double ROUND_REDUCTION = T("RED", 0.1)
+cdef double ROUND_REDUCTION = 0.1
+# The gradient of a whole level is never stale, and its rounds end only to consider shrinking.
+cdef double WHOLE_ROUND_REDUCTION = 0.01
+
 # Above this share of active variables, a smaller level does not repay its copy.
-cdef double SHRINK_BELOW = T("SHR", 0.6)
+cdef double SHRINK_BELOW = 0.7
+# Of a large level's free rows, shrinking costs about this share: it recomputes the others anyway.
+cdef double REUSED_SHARE = 0.15
 # An active level works this many times the cost of checking on the others before it does so.
-cdef double PATIENCE = T("PAT", 10)
-cdef double RENT = T("RENT", 1)
-cdef double QF = T("QF", 1)
+cdef double PATIENCE = 10
+
+# A block is computed up front, by all threads, if the last round moved this share of as many rows.
+cdef double EAGER_SHARE = 0.4
+# Momentum needs this share of free variables, or too many of those that moved run into bounds...
+cdef double MOMENTUM_SHARE = 0.5
+# ... and this many working sets of them, or there is no zigzag.
+cdef double MOMENTUM_SETS = 1.5
 
 # Cycles per variable for a step, and for adding a cached row to the gradient.
 cdef double STEP_COST = 1, READ_COST = 0.5
+# A variable that leaves zero is charged this share of its row's cost: shrinking defers the rest.
+cdef double NEW_ROW = 0.25
 # Cycles per entry above which a kernel is computed only in batches, and every row is cached.
-cdef double COSTLY = T("COSTLY", 8)
+cdef double COSTLY = 8
 
-cdef Py_ssize_t SMALLEST_WORKING_SET = int(T("QMIN", 256))
-cdef Py_ssize_t LARGEST_WORKING_SET = int(T("QMAX", 1024))
-cdef Py_ssize_t COSTLY_WORKING_SET = int(T("QC", 128))
-cdef Py_ssize_t WHOLE = int(T("WHOLE", 1536))
-cdef Py_ssize_t STEPS_PER_VARIABLE = int(T("SPV", 10))
-cdef bint TRACE = T("TRACE", 0)
-from libc.stdio cimport printf
+cdef enum:
+    # A working set follows the number of free variables. Fewer than this make rounds too short.
+    SMALLEST_WORKING_SET = 128
+    # Beyond this its block leaves the processor's caches, which pays only while the level is...
+    USUAL_WORKING_SET = 1024
+    LEVEL_PER_LARGE_SET = 8  # ... this many times as large.
+    LARGEST_WORKING_SET = 2048
+    COSTLY_WORKING_SET = 128  # every entry of the block is dear
+    STEPS_PER_VARIABLE = 10  # in a round, so that one that crawls looks at other variables too
 
 
 cdef class Optimiser(Worker):
     def __init__(self, crew, index, Kernel kernel, Py_ssize_t cache_size):
         super().__init__(crew, index, scratch_size(kernel))
         self.kernel = kernel
-        self.level_rows = KernelRows(kernel, cache_size)
-        self.block_rows = KernelRows(kernel, (LARGEST_WORKING_SET + STRIP) ** 2 * sizeof(double))
+        # A usual block is needed however small the cache. A larger one comes out of the cache.
+        usual, largest = block_size(USUAL_WORKING_SET), block_size(LARGEST_WORKING_SET)
+        extra = min(largest - usual, cache_size // 4)
+        self.level_rows = KernelRows(kernel, cache_size - extra)
+        self.block_rows = KernelRows(kernel, usual + extra)
 
     cdef int optimise(self, Level *level, double tol, double deadline) except -1 nogil:
         """Run until the gap is within `tol`, the status changes, or `work` reaches the deadline."""
         cdef WorkingSet chosen
+        cdef Trail trail = Trail(State(NULL, NULL), State(NULL, NULL), 0)
+        cdef Py_ssize_t n_support_elsewhere = self.progress.n_support - level.n_support
         cdef double before, share, wasted = 0
-        cdef bint small = level.n <= (COSTLY_WORKING_SET if self.is_costly() else WHOLE)
         mark = self.arena.mark
         start_working_set(&chosen, level, LARGEST_WORKING_SET, self.arena)
         while (
@@ -65,22 +81,24 @@ cdef class Optimiser(Worker):
             and self.work < deadline
         ):
             share = active_share(level) if self.shrinking and level.n > 4 * STRIP else 1
-            # Shrinking loses the cached rows. Rent or buy: pay that once as much has been wasted.
-            if share < SHRINK_BELOW and (
-                self.level_rows.level != level
-                or wasted >= RENT * self.kernel.cost * level.n_free * level.n
-            ):
+            # Rent or buy: shrink once as much has been wasted as that costs.
+            if share < SHRINK_BELOW and wasted >= self.price_of_shrinking(level):
                 self.descend(level, tol, deadline)
-                wasted = 0
+                wasted = trail.length = 0
                 continue
             before = self.work
-            if TRACE: printf("n %ld free %ld gap %g share %.2f steps %ld work %.0fM\n", level.n, level.n_free, gap(level), share, self.progress.n_steps, self.work / 1e6)
-            if small:
+            if self.is_small(level):
                 self.run_whole_round(level, tol)
+            elif self.may_zigzag(level):
+                remember(&trail, level, self.arena)
+                self.run_round(level, &chosen, tol)
+                self.leap(level, &trail, tol)
             else:
+                trail.length = 0
                 self.run_round(level, &chosen, tol)
             wasted += (1 - share) * (self.work - before)
             self.progress.violation = gap(level)
+            self.progress.n_support = n_support_elsewhere + level.n_support
         self.arena.mark = mark
         return 0
 
@@ -94,7 +112,6 @@ cdef class Optimiser(Worker):
         self.work += self.kernel.cost * merge_back(
             level, &active, self, self.kernel, self.precision
         )
-        if TRACE: printf("back at n %ld gap %g work %.0fM\n", level.n, gap(level), self.work / 1e6)
         self.arena.mark = mark
         return 0
 
@@ -104,11 +121,14 @@ cdef class Optimiser(Worker):
         renew(chosen, level, self.working_set_size(level), self.arena)
         mark = self.arena.mark
         extract(&block, level, chosen.members, chosen.count, self.arena)
-        self.block_rows.bind(self, &block, self.precision, self.crew.size if self.is_costly() else 1)
+        cdef bint is_eager = self.is_costly() or self.n_last_moved >= EAGER_SHARE * block.n
+        self.block_rows.bind(self, &block, self.precision, self.crew.size if is_eager else 1)
         if self.is_costly():
-            self.block_rows.fill_from(self, self.level_rows)
+            self.block_rows.copy_from(self.level_rows)
+        if is_eager:
+            self.block_rows.complete(self)
         self.step(self.block_rows, max(tol / 2, ROUND_REDUCTION * gap(level)))
-        self.apply(level, block.origin, block.coef, block.n)
+        self.n_last_moved = self.apply(level, block.origin, block.coef, block.n)
         self.arena.mark = mark
         return 0
 
@@ -120,12 +140,26 @@ cdef class Optimiser(Worker):
         mark = self.arena.mark
         cdef double *other = self.arena.doubles(level.n)
         memcpy(other, level.coef, level.n * sizeof(double))
-        self.step(self.level_rows, max(tol, ROUND_REDUCTION * gap(level)))
+        self.step(self.level_rows, max(tol, WHOLE_ROUND_REDUCTION * gap(level)))
         for i in range(level.n):
             if level.coef[i] != other[i]:
                 coef, other[i] = other[i], level.coef[i]
                 assign(level, i, coef)
         self.apply(level, NULL, other, level.n)
+        self.arena.mark = mark
+        return 0
+
+    cdef int leap(self, Level *level, Trail *trail, double tol) except -1 nogil:
+        if gap(level) <= tol or self.progress.status != RUNNING:
+            return 0
+        cdef double resolution = self.resolution
+        mark = self.arena.mark
+        cdef double *landing = self.arena.doubles(level.n)
+        if overshoot(trail, level, self.diagonal, landing):
+            self.move_to(level, landing)
+            if retreat_if_worse(trail, level):
+                self.progress.status = RUNNING
+            self.has_leapt, self.resolution = True, resolution
         self.arena.mark = mark
         return 0
 
@@ -147,7 +181,10 @@ cdef class Optimiser(Worker):
     cdef int apply(
         self, Level *level, const Py_ssize_t *variables, const double *coef, Py_ssize_t count
     ) except -1 nogil:
-        """Give these variables (NULL for all) new coefficients, and update the gradient."""
+        """Give these variables (NULL for all) new coefficients, and update the gradient.
+
+        Returns how many of them moved.
+        """
         mark = self.arena.mark
         cdef Py_ssize_t *moved = self.arena.indices(count)
         cdef double *changes = self.arena.doubles(count)
@@ -159,9 +196,7 @@ cdef class Optimiser(Worker):
                 continue
             moved[n_moved], changes[n_moved] = i, coef[k] - level.coef[i]
             n_moved += 1
-            # A variable that was zero has most likely no row yet, and needs one in any case.
-            self.work += level.n * (READ_COST + (0.25 * self.kernel.cost if level.coef[i] == 0 else 0))
-            self.progress.n_support += (coef[k] != 0) - (level.coef[i] != 0)
+            self.work += level.n * (READ_COST + (level.coef[i] == 0) * NEW_ROW * self.kernel.cost)
             assign(level, i, coef[k])
             noise = max(
                 noise,
@@ -175,17 +210,41 @@ cdef class Optimiser(Worker):
             self.bind(level)
             self.level_rows.update_gradient(self, moved, changes, n_moved, self.is_costly())
         self.arena.mark = mark
-        return 0
+        return n_moved
 
     cdef int bind(self, Level *level) except -1 nogil:
         if self.level_rows.level != level or self.level_rows.precision != self.precision:
-            self.level_rows.bind(self, level, self.precision, self.crew.size if level.n > WHOLE else 1)
+            self.level_rows.bind(
+                self, level, self.precision, self.crew.size if level.n > LARGEST_WORKING_SET else 1
+            )
         return 0
 
     cdef bint is_costly(self) noexcept nogil:
         return self.kernel.cost > COSTLY
 
+    cdef bint is_small(self, const Level *level) noexcept nogil:
+        return level.n <= (COSTLY_WORKING_SET if self.is_costly() else LARGEST_WORKING_SET)
+
+    cdef bint may_zigzag(self, const Level *level) noexcept nogil:
+        return level.n_free > max(
+            MOMENTUM_SHARE * level.n, MOMENTUM_SETS * self.working_set_size(level)
+        )
+
+    cdef double price_of_shrinking(self, const Level *level) noexcept nogil:
+        """The cached rows are lost."""
+        if self.level_rows.level != level:
+            return 0
+        cdef double reused = 1 if self.is_costly() or self.is_small(level) else REUSED_SHARE
+        return reused * self.kernel.cost * level.n_free * level.n
+
     cdef Py_ssize_t working_set_size(self, const Level *level) noexcept nogil:
         if self.is_costly():
             return COSTLY_WORKING_SET
-        return max(SMALLEST_WORKING_SET, min(<Py_ssize_t> (QF * level.n_free) // STRIP * STRIP, LARGEST_WORKING_SET))
+        cdef Py_ssize_t worthwhile = max(level.n // LEVEL_PER_LARGE_SET, USUAL_WORKING_SET)
+        cdef Py_ssize_t size = min(level.n_free, worthwhile, LARGEST_WORKING_SET)
+        return max(size // STRIP * STRIP, SMALLEST_WORKING_SET)
+
+
+def block_size(n_members):
+    """Bytes in float32. Each of the two sides is padded."""
+    return (n_members + STRIP) ** 2 * sizeof(float)

@@ -5,6 +5,10 @@ from libc.string cimport memset
 
 cdef enum:
     FEWEST_ROWS = 2  # a step reads two rows at once
+    FREE_BYTES = 1 << 23  # so little memory costs next to nothing
+
+# Cycles per entry to store a row in memory that has not been touched yet.
+cdef double GROWTH_COST = 4
 
 
 cdef inline void unlink(Slot *slot) noexcept nogil:
@@ -22,14 +26,14 @@ cdef inline void link_as_newest(Slot *slot, Slot *head) noexcept nogil:
 cdef class RowCache:
     def __init__(self, Py_ssize_t budget):
         self.memory = Arena()
-        self.budget = budget
+        self.budget, self.earned = budget, FREE_BYTES
 
     cdef int reset(self, Py_ssize_t n_rows, Py_ssize_t row_size) except -1 nogil:
         """Forget all rows."""
         self.memory.clear()
         self.slots = <Slot *> self.memory.take(n_rows * sizeof(Slot))
         memset(self.slots, 0, n_rows * sizeof(Slot))
-        self.head = Slot(NULL, &self.head, &self.head)
+        self.head = Slot(NULL, &self.head, &self.head, False)
         self.row_size = row_size
         self.capacity = max(<Py_ssize_t> FEWEST_ROWS, self.budget // row_size)
         self.n_held = 0
@@ -42,6 +46,16 @@ cdef class RowCache:
             unlink(slot)
             link_as_newest(slot, &self.head)
         return slot.values
+
+    cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil:
+        """Rent or buy: grow only as far as the rows computed twice would have paid for.
+
+        Row i is missing, and `saving` is the cycles per entry that a hit would have spared.
+        """
+        if self.slots[i].was_wanted:
+            self.earned += self.row_size * saving / GROWTH_COST
+        self.slots[i].was_wanted = True
+        return self.n_held * self.row_size < self.earned
 
     cdef void *admit(self, Py_ssize_t i) except NULL nogil:
         """Room for row i, which is not held, at the expense of the least recently used."""

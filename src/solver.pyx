@@ -1,7 +1,7 @@
 """The entrance to the solver: takes a batch of problems (see level.pyx) to certified solutions.
 
     solver       start, precision, certificate, folds
-      rounds       working_set -> steps -> gradient update; shrinking, which recurses
+      rounds       working_set -> steps -> gradient update -> momentum; shrinking, which recurses
         kernel_rows  row_cache
           kernel       formula_kernel (points, inverted_index), stored, callback
             loops        the vector loops, in simd/
@@ -84,7 +84,8 @@ cdef class Solver(Optimiser):
         for s in range(2):
             self.batch.multipliers[self.problem, s] = multiplier(&self.level, &self.level.sides[s])
         self.progress.violation = max(gap(&self.level), 0)
-        if self.batch.fold_multipliers.shape[1] and status == OPTIMAL and not self.batch.gradient_known:
+        cdef bint wants_folds = self.batch.fold_multipliers.shape[1] > 0
+        if wants_folds and status == OPTIMAL and not self.batch.gradient_known:
             self.cross_validate()
         self.progress.status = status
         self.arena.mark = mark
@@ -104,7 +105,7 @@ cdef class Solver(Optimiser):
             everything[i] = i
         self.level_rows.level = NULL
         self.precision = self.batch.precision if n >= FEWEST_FOR_FLOAT32 else FLOAT64
-        self.work = 0
+        self.work, self.has_leapt = 0, False
         return extract(&self.level, &given, everything, n, self.arena)
 
     cdef int start(self) except -1 nogil:
@@ -113,16 +114,14 @@ cdef class Solver(Optimiser):
         cdef double *coef = self.copy(level.coef)
         cdef Py_ssize_t i
         make_feasible(coef, level, &self.batch.totals[self.problem, 0])
-        self.progress.n_support = 0
         if not self.batch.gradient_known:
             for i in range(level.n):
                 level.coef[i], level.gradient[i] = 0, linear[max(level.origin[i], 0)]
             refresh(level)
-        for i in range(level.n):
-            self.progress.n_support += level.coef[i] != 0
         self.move_to(level, coef)
         if self.batch.warm:
             rescale(level, linear)
+        self.progress.n_support = level.n_support
         return 0
 
     cdef Py_ssize_t converge(self, double tol) except -1 nogil:
@@ -160,7 +159,7 @@ cdef class Solver(Optimiser):
     cdef bint may_have_drifted(self, double tol) noexcept nogil:
         cdef Py_ssize_t i
         cdef double total = 0, largest = 0
-        if self.precision == FLOAT32 or self.batch.gradient_known:
+        if self.precision == FLOAT32 or self.batch.gradient_known or self.has_leapt:
             return True
         for i in range(self.level.n):
             total += fabs(self.level.coef[i])

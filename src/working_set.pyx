@@ -5,6 +5,7 @@ Keeping free variables, which stops zigzagging, is from Serafini and Zanni, "On 
 selection in gradient projection-based decomposition techniques for support vector machines", 2005.
 """
 
+from libc.math cimport INFINITY, nextafter
 from libc.string cimport memset
 
 from fastsvm._core.level cimport Side, is_free
@@ -34,7 +35,8 @@ cdef int renew(
         n_sides += level.sides[s].top > level.sides[s].bottom
     cdef Py_ssize_t quota = (size - chosen.count) // (2 * n_sides)
     mark = arena.mark
-    cdef Candidate *pool = <Candidate *> arena.take((2 * quota + STRIP) * sizeof(Candidate))
+    cdef Py_ssize_t room = max(2 * quota + STRIP, level.n // STRIP)
+    cdef Candidate *pool = <Candidate *> arena.take(room * sizeof(Candidate))
     for s in range(2):
         if level.sides[s].top > level.sides[s].bottom:
             add_violators(chosen, level, &level.sides[s], +1, quota, pool)
@@ -66,13 +68,21 @@ cdef void add_violators(
     cdef const double *extremes = level.tops if direction > 0 else level.bottoms
     cdef double urgency, threshold = side.bottom if direction > 0 else -side.top
     cdef Py_ssize_t strip, i, count = 0
+    # Only the best `quota` strips can hold the best `quota` variables.
+    for strip in range(side.start // STRIP, side.stop // STRIP):
+        pool[count] = Candidate(direction * extremes[strip], strip)
+        count += pool[count].urgency > threshold
+    if count > quota:
+        threshold = nextafter(bring_forward(pool, count, quota), -INFINITY)
+    count = 0
     for strip in range(side.start // STRIP, side.stop // STRIP):
         if direction * extremes[strip] <= threshold:
             continue
         for i in range(strip * STRIP, (strip + 1) * STRIP):
             urgency = direction * (level.gradient[i] + offsets[i])
-            pool[count] = Candidate(urgency, i)
-            count += (urgency > threshold) & (not chosen.is_member[i])
+            if urgency > threshold and not chosen.is_member[i]:
+                pool[count] = Candidate(urgency, i)
+                count += 1
         if count >= 2 * quota:
             threshold = bring_forward(pool, count, quota)
             count = quota

@@ -105,6 +105,8 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         if self.kernel != "linear" or getattr(self, "_coef", None) is None:
             raise AttributeError("coef_ is only available after a fit with the linear kernel.")
         coef = self._coef.copy()
+        if sp.issparse(self.support_vectors_):
+            coef = type(self.support_vectors_)(coef)
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False
         return coef
 
@@ -210,7 +212,6 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             self.support_vectors_ = X[fitted.support].astype(np.float64, copy=False)
         if self._has_formula and sp.issparse(X):
             self.dual_coef_ = type(X)(self.dual_coef_)
-            self._coef = None if self._coef is None else type(X)(self._coef)
 
     def _complain(self, outcome: Outcome, oversized: list[Any]) -> None:
         is_hard = getattr(self, "C", None) == np.inf

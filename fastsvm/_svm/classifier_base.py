@@ -107,7 +107,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                 if gram.features is not None:
                     entries = sign / margins, (machines, np.arange(len(machines)))
                     placement = sp.csr_array(entries, shape=(len(firsts), len(machines)))
-                    linear_weights.append(placement @ training.weights(problems, solutions))
+                    linear_weights.append(training.weights(problems, solutions, placement))
                 if folds is not None:
                     sigmoids = self._calibrate(pairs, folds, weights)
                     self.probA_[machines], self.probB_[machines] = sigmoids

@@ -70,8 +70,7 @@ def formula_scorer(
 
 def linear_scorer(coef: Matrix, X: Matrix) -> tuple[Scorer, int]:
     if sp.issparse(coef) and sp.issparse(X):
-        # Only the columns that have a weight, so that a very wide matrix costs nothing extra.
-        columns = coef.T.tocsr()
+        columns = coef.T.tocsr()  # no copy, for a model as `fit` leaves it
         return lambda block: (block @ columns).toarray().T, 1 + X.nnz // X.shape[0]
     per_row = 1 if X.dtype == np.float64 and not sp.issparse(coef) else X.size // X.shape[0]
     return lambda block: (block @ coef.T).T, per_row

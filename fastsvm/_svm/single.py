@@ -3,6 +3,7 @@
 from abc import abstractmethod
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastsvm._kernels.gram import Gram
 from fastsvm._solver.problems import Problems
@@ -27,6 +28,8 @@ class SingleMachine(KernelSVM):
         coef = np.bincount(problem.rows, solution.coef, n_rows).astype(np.float64)
         support = np.flatnonzero(coef)
         intercept = solution.multipliers[:, : len(problem.sides(0))].mean(axis=1)
-        vector = None if gram.features is None else training.weights(problem, solution)
+        vector = None
+        if gram.features is not None:
+            vector = training.weights(problem, solution, sp.csr_array([[1.0]]))
         fitted = Fitted(coef[None], support, np.array([len(support)]), intercept, vector)
         return fitted, training.outcome

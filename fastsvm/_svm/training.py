@@ -53,17 +53,19 @@ class Training:
             complete_folds(self.gram, problems, solutions, folds, self._settings)
         return solutions
 
-    def weights(self, problems: Problems, solutions: Solutions) -> Matrix:
-        """For a linear kernel, each problem's weight vector. Sparse if the features are."""
-        shape = len(problems), len(self.gram.diagonal)
-        coef = sp.csr_array((solutions.coef, problems.rows, problems.starts), shape, copy=True)
-        coef.eliminate_zeros()
-        weights = coef @ self.gram.features
+    def weights(self, problems: Problems, solutions: Solutions, placement: Matrix) -> Matrix:
+        """For a linear kernel, `placement` times the problems' weight vectors."""
+        features: Matrix = self.gram.features
+        shape = len(problems), features.shape[0]
+        coef = solutions.coef.copy()
+        for problem in solutions.weights:
+            coef[problems.span(problem)] = 0
+        dual = placement @ sp.csr_array((coef, problems.rows, problems.starts), shape)
+        # Column by column, a sparse product stays in the cache, and is laid out for prediction.
+        weights = dual.tocsc() @ features.tocsc() if sp.issparse(features) else dual @ features
         if solutions.weights:
-            is_sparse = sp.issparse(weights)
-            weights = weights.toarray() if is_sparse else weights
-            weights[list(solutions.weights)] = list(solutions.weights.values())
-            return sp.csr_array(weights) if is_sparse else weights
+            exact = placement[:, list(solutions.weights)] @ np.array([*solutions.weights.values()])
+            weights += sp.csc_array(exact) if sp.issparse(weights) else exact
         return weights
 
     def _violations(self, problems: Problems, solutions: Solutions) -> Floats:

@@ -81,6 +81,13 @@ INLINE void shape_strip(const Shape shape, const Formula *formula, const Query *
     }
 }
 
+/* Listed features jump about in a strip, where the processor cannot guess what comes next. */
+INLINE void prefetch_part(const real *strip, ptrdiff_t size, ptrdiff_t part, ptrdiff_t n_parts) {
+    const ptrdiff_t length = size / PANEL / n_parts * PANEL;
+    for (ptrdiff_t at = part * length; at < (part + 1) * length; at += PANEL)
+        __builtin_prefetch(strip + at, 0, 2);
+}
+
 static void tile(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
                  const void *panels, const void *terms, ptrdiff_t n_points, ptrdiff_t width,
                  int seeded, void **out) {
@@ -89,6 +96,8 @@ static void tile(const Formula *formula, const Query *queries, ptrdiff_t n_queri
         const real *strip_terms = (const real *)terms + column;
         int count = 0;
         for (ptrdiff_t r = 0; r < n_queries; r += count) {
+            if (queries->features && n_queries >= MAX_ROWS && column + STRIP < n_points)
+                prefetch_part(strip + STRIP * width, STRIP * width, r, n_queries);
             /* Each case is a copy of the loop with its constant folded in. */
 #define METRIC_CASE(metric)                                                                      \
     case metric:                                                                                 \
