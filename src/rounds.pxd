@@ -41,7 +41,7 @@ cdef class Optimiser(Worker):
     cdef int optimise(self, Level *level, double tol, double deadline) except -1 nogil
     cdef int move_to(self, Level *level, const double *coef) except -1 nogil
     cdef int bind(self, Level *level) except -1 nogil
-    cdef int descend(self, Level *level, double tol, double deadline) except -1 nogil
+    cdef bint descend(self, Level *level, double tol, double deadline) except -1 nogil
     cdef int run_round(self, Level *level, WorkingSet *chosen, double tol) except -1 nogil
     cdef int run_whole_round(self, Level *level, double tol) except -1 nogil
     cdef int leap(self, Level *level, Trail *trail, double tol) except -1 nogil

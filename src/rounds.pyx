@@ -73,6 +73,7 @@ cdef class Optimiser(Worker):
         cdef Trail trail = Trail(State(NULL, NULL), State(NULL, NULL), 0)
         cdef Py_ssize_t n_support_elsewhere = self.progress.n_support - level.n_support
         cdef double before, share, wasted = 0
+        cdef bint is_due
         mark = self.arena.mark
         start_working_set(&chosen, level, LARGEST_WORKING_SET, self.arena)
         while (
@@ -82,8 +83,8 @@ cdef class Optimiser(Worker):
         ):
             share = active_share(level) if self.shrinking and level.n > 4 * STRIP else 1
             # Rent or buy: shrink once as much has been wasted as that costs.
-            if share < SHRINK_BELOW and wasted >= self.price_of_shrinking(level):
-                self.descend(level, tol, deadline)
+            is_due = share < SHRINK_BELOW and wasted >= self.price_of_shrinking(level)
+            if is_due and self.descend(level, tol, deadline):
                 wasted = trail.length = 0
                 continue
             before = self.work
@@ -102,18 +103,20 @@ cdef class Optimiser(Worker):
         self.arena.mark = mark
         return 0
 
-    cdef int descend(self, Level *level, double tol, double deadline) except -1 nogil:
+    cdef bint descend(self, Level *level, double tol, double deadline) except -1 nogil:
+        """Optimise the active variables alone, if they are fewer once padded."""
         cdef Level active
         cdef double price = self.kernel.cost * (level.n_free + STRIP) * level.n
         mark = self.arena.mark
         extract_active(&active, level, self.arena)
-        self.optimise(&active, tol, min(deadline, self.work + PATIENCE * price))
-        self.level_rows.level = NULL
-        self.work += self.kernel.cost * merge_back(
-            level, &active, self, self.kernel, self.precision
-        )
+        if active.n < level.n:
+            self.optimise(&active, tol, min(deadline, self.work + PATIENCE * price))
+            self.level_rows.level = NULL
+            self.work += self.kernel.cost * merge_back(
+                level, &active, self, self.kernel, self.precision
+            )
         self.arena.mark = mark
-        return 0
+        return active.n < level.n
 
     cdef int run_round(self, Level *level, WorkingSet *chosen, double tol) except -1 nogil:
         cdef Level block

@@ -36,11 +36,12 @@ INLINE void measure(const Metric metric, const int listed, const int n_rows, con
                 sums[r][v] = seeded ? load((real *)out[r] + at + v * LANES) : splat(0);
         for (ptrdiff_t k = 0; k < queries->count; k++) {
             const real *feature = points + (listed ? queries->features[k] : k) * PANEL;
+            vec z[BROAD];
+            UNROLLED for (int v = 0; v < n_vectors; v++) z[v] = load(vector_in(feature, v, width));
             UNROLLED for (int r = 0; r < n_rows; r++) {
                 vec x = splat(((const real *)queries[r].values)[k]);
                 UNROLLED for (int v = 0; v < n_vectors; v++)
-                    sums[r][v] =
-                        add_feature(metric, x, load(vector_in(feature, v, width)), sums[r][v]);
+                    sums[r][v] = add_feature(metric, x, z[v], sums[r][v]);
             }
         }
         UNROLLED for (int r = 0; r < n_rows; r++)
@@ -53,13 +54,32 @@ INLINE void measure(const Metric metric, const int listed, const int n_rows, con
 INLINE int measure_some(const Metric metric, const Query *queries, ptrdiff_t n_queries,
                         const real *strip, ptrdiff_t width, int seeded, void **out,
                         ptrdiff_t column) {
-#define MEASURE(listed, n_rows, n_vectors) \
-    (measure(metric, listed, n_rows, n_vectors, queries, strip, width, seeded, out, column), n_rows)
-    if (metric == DOT && queries->features) return MEASURE(1, 1, BROAD);
-    if (n_queries >= MAX_ROWS) return MEASURE(0, MAX_ROWS, NARROW);
-    if (n_queries >= 4) return MEASURE(0, 4, NARROW);
-    if (n_queries >= 2) return MEASURE(0, 2, 4);
-    return MEASURE(0, 1, BROAD);
+#define MEASURE(n_rows, n_vectors) \
+    (measure(metric, 0, n_rows, n_vectors, queries, strip, width, seeded, out, column), n_rows)
+    if (metric == DOT && queries->features) {
+        const int count = n_queries < MAX_ROWS ? n_queries : MAX_ROWS;
+        for (int r = 0; r < count; r++)
+            measure(DOT, 1, 1, BROAD, queries + r, strip, width, seeded, out + r, column);
+        return count;
+    }
+    /* A distance needs a spare register for each difference. */
+    if (n_queries >= MAX_ROWS && (metric == DOT || NARROW > 2)) return MEASURE(MAX_ROWS, NARROW);
+    if (n_queries >= 4) return MEASURE(4, NARROW);
+    if (n_queries >= 2) return MEASURE(2, 4);
+    return MEASURE(1, BROAD);
+#undef MEASURE
+}
+
+/* Not inlined, so that the shapes' constants do not push the sums out of the registers. Each case
+ * here and below is a copy of the loop with its constant folded in. */
+static __attribute__((noinline)) int measure_any(Metric metric, const Query *queries,
+                                                 ptrdiff_t n_queries, const real *strip,
+                                                 ptrdiff_t width, int seeded, void **out,
+                                                 ptrdiff_t column) {
+#define MEASURE(metric) measure_some(metric, queries, n_queries, strip, width, seeded, out, column)
+    return metric == DOT         ? MEASURE(DOT)
+           : metric == MANHATTAN ? MEASURE(MANHATTAN)
+                                 : MEASURE(SQUARED_DISTANCE);
 #undef MEASURE
 }
 
@@ -97,22 +117,14 @@ static void tile(const Formula *formula, const Query *queries, ptrdiff_t n_queri
         int count = 0;
         for (ptrdiff_t r = 0; r < n_queries; r += count) {
             if (queries->features && n_queries >= MAX_ROWS && column + STRIP < n_points)
-                prefetch_part(strip + STRIP * width, STRIP * width, r, n_queries);
-            /* Each case is a copy of the loop with its constant folded in. */
-#define METRIC_CASE(metric)                                                                      \
-    case metric:                                                                                 \
-        count = measure_some(metric, queries + r, n_queries - r, strip, width, seeded, out + r,  \
-                             column);                                                            \
-        break;
+                prefetch_part(strip + STRIP * width, STRIP * width, r / MAX_ROWS,
+                              (n_queries + MAX_ROWS - 1) / MAX_ROWS);
+            count = measure_any(formula->metric, queries + r, n_queries - r, strip, width, seeded,
+                                out + r, column);
 #define SHAPE_CASE(shape)                                                              \
     case shape:                                                                        \
         shape_strip(shape, formula, queries + r, count, strip_terms, out + r, column); \
         break;
-            switch (formula->metric) {
-                METRIC_CASE(DOT)
-                METRIC_CASE(SQUARED_DISTANCE)
-                METRIC_CASE(MANHATTAN)
-            }
             switch (formula->shape) {
                 SHAPE_CASE(IDENTITY)
                 SHAPE_CASE(DECAY)
