@@ -19,12 +19,11 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC
 from splits import Split
 
 ESTIMATORS = {OURS: "fastsvm", MIXED: "fastsvm", SKLEARN: "sklearn.svm", INTELEX: "sklearnex.svm"}
 SEARCHES = {OURS: "fastsvm", MIXED: "sklearn", SKLEARN: "sklearn"}
-SKLEARN_SEARCH_JOBS = 2
+SEARCH_JOBS = 2
 REPEAT_SECONDS = 0.3
 PROCESS = Path("/proc/self")
 
@@ -32,8 +31,8 @@ PROCESS = Path("/proc/self")
 def measure(case: Case, library: str) -> dict[str, Any]:
     """The figures, and under "answers" what is compared with scikit-learn's."""
     model, data = build(case, library), case.load()
-    if case.grid and library == SKLEARN:
-        start_workers()
+    if has_workers(case, library):
+        start_workers(library)
     memory_before = reset_peak_memory()
     figures: dict[str, Any] = {"fit_time": best_time(lambda: model.fit(data.X, data.y))}
     figures["memory"] = peak_memory() - memory_before
@@ -59,12 +58,18 @@ def build(case: Case, library: str) -> Any:
     if not case.grid:
         return model
     search = import_module(f"{SEARCHES[library]}.model_selection").GridSearchCV
-    return search(model, case.grid, n_jobs=SKLEARN_SEARCH_JOBS if library == SKLEARN else None)
+    return search(model, case.grid, n_jobs=SEARCH_JOBS if has_workers(case, library) else None)
 
 
-def start_workers() -> None:
+def has_workers(case: Case, library: str) -> bool:
+    """fastsvm's fits use every core by themselves, but a pipeline's earlier steps do not."""
+    return bool(case.grid) and (library == SKLEARN or case.first_step is not None)
+
+
+def start_workers(library: str) -> None:
     """joblib's processes take seconds to start, which is not the search's cost."""
-    cross_val_score(SVC(), *load_iris(return_X_y=True), n_jobs=SKLEARN_SEARCH_JOBS)
+    model = import_module(ESTIMATORS[library]).SVC()
+    cross_val_score(model, *load_iris(return_X_y=True), n_jobs=SEARCH_JOBS)
 
 
 def measure_prediction(model: Any, data: Split) -> dict[str, Any]:

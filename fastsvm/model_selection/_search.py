@@ -1,6 +1,8 @@
 """GridSearchCV: scikit-learn's search, with its cells run in units that share their work."""
 
+from contextlib import AbstractContextManager, nullcontext
 from itertools import product
+from math import inf, prod
 from time import perf_counter
 from typing import Self
 
@@ -12,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from fastsvm._estimator import restored_on_error
+from fastsvm._linear.serial_blas import serial_blas
 from fastsvm._sklearn_private import (
     has_callbacks,
     insert_error_scores,
@@ -19,9 +22,14 @@ from fastsvm._sklearn_private import (
     report_fit_failures,
     take_params,
 )
+from fastsvm._svm.base import KernelSVM
 from fastsvm._typing import Data
-from fastsvm.model_selection._plan import Params, configured, plan
+from fastsvm.model_selection._plan import Params, configured, last_step, plan
 from fastsvm.model_selection._unit import Cell, Scoring, Split, run_unit
+
+# On fewer entries, a pipeline's earlier steps gain little from BLAS's threads, which then go on
+# spinning on the cores that the solver needs.
+FEWEST_FOR_BLAS_THREADS = 1 << 22
 
 
 class GridSearchCV(model_selection.GridSearchCV):
@@ -65,8 +73,14 @@ class GridSearchCV(model_selection.GridSearchCV):
             else:
                 self._validate_params()
                 X, y = indexable(X, y)
-                self._search(X, y, params)
+                with self._blas_limit(X):
+                    self._search(X, y, params)
         return self
+
+    def _blas_limit(self, X: Data) -> AbstractContextManager[None]:
+        name, svm = last_step(self.estimator)
+        is_small = prod(getattr(X, "shape", [inf])) < FEWEST_FOR_BLAS_THREADS
+        return serial_blas() if name and isinstance(svm, KernelSVM) and is_small else nullcontext()
 
     def _search(self, X: Data, y: Data, params: Params) -> None:
         scorer, metric = self._get_scorers()

@@ -15,6 +15,10 @@ static void expect(const char *loop, double actual, double expected) {
     if (n_failures++ < 10) printf("%s gave %.17g, not %.17g\n", loop, actual, expected);
 }
 
+/* fmax in a loop crashes gcc 12's vectoriser for aarch64. */
+static double greater(double a, double b) { return a > b ? a : b; }
+static double lesser(double a, double b) { return a < b ? a : b; }
+
 static void fill(real *values, int count) {
     for (int i = 0; i < count; i++) values[i] = 2 * drand48() - 1;
 }
@@ -28,7 +32,7 @@ static double plain_kernel(const Formula *formula, const real *x, const real *z,
                                               : distance * distance;
     }
     double t = formula->scale * sum + formula->offset;
-    return formula->shape == DECAY   ? exp2(fmin(t, 0))
+    return formula->shape == DECAY   ? exp2(lesser(t, 0))
            : formula->shape == POWER ? pow(t, formula->degree)
            : formula->shape == TANH  ? tanh(t)
                                      : t;
@@ -71,7 +75,7 @@ static void check_accumulate_and_scan(void) {
     for (int strip = 0; strip < N / STRIP; strip++) {
         double top = -INFINITY, bottom = INFINITY;
         for (int j = strip * STRIP; j < (strip + 1) * STRIP; j++)
-            top = fmax(top, sums[j] + rise[j]), bottom = fmin(bottom, sums[j] + fall[j]);
+            top = greater(top, sums[j] + rise[j]), bottom = lesser(bottom, sums[j] + fall[j]);
         expect("scan", tops[strip], top);
         expect("scan", bottoms[strip], bottom);
     }
@@ -85,13 +89,13 @@ static void check_step(void) {
     double top = -INFINITY, bottom = INFINITY, gains[N], best = 0;
     for (int k = 0; k < N; k++) {
         expect("shift_slopes", up[k], before[k] - 0.5 * (row_i[k] - row_j[k]));
-        top = fmax(top, up[k]), bottom = fmin(bottom, down[k]);
+        top = greater(top, up[k]), bottom = lesser(bottom, down[k]);
     }
     expect("shift_slopes", found.top, top);
     expect("shift_slopes", up[found.top_at], top);
     expect("shift_slopes", found.bottom, bottom);
     for (int k = 0; k < N; k++)
-        best = fmax(best, gains[k] = pow(top - down[k], 2) / (4 - 2 * row_i[k]));
+        best = greater(best, gains[k] = pow(top - down[k], 2) / (4 - 2 * row_i[k]));
     expect("best_partner", gains[loops.best_partner(down, diagonal, row_i, top, 2, 1e-9, N)], best);
 }
 

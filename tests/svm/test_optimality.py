@@ -11,7 +11,7 @@ from optimality import violation
 from samples import KERNEL_ESTIMATORS, KERNELS, SLACK, data_for, decisions, run_python, text_like
 from sklearn.base import clone
 
-from fastsvm import SVC, SVR
+from fastsvm import SVC, SVR, NuSVR
 
 estimators, seeds = st.sampled_from(KERNEL_ESTIMATORS), st.integers(0, 1000)
 
@@ -150,3 +150,13 @@ def test_the_linear_kernel_needs_few_steps_at_any_C_and_scale(estimator, C):
     assert_optimal(model.fit(X, y), X, y)
     assert np.sum(model.n_iter_) < 1_000
     assert_allclose(model.coef_, model.dual_coef_ @ model.support_vectors_, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR, NuSVR])
+@pytest.mark.parametrize("width", [6, 150])
+def test_more_free_variables_than_a_working_set_holds(estimator, width):
+    model = estimator(C=100, gamma=4 / width)
+    X, y = data_for(model, 2_600, width, n_classes=2)
+    y = np.random.default_rng(0).permutation(y)
+    assert_optimal(model.fit(X, y), X, y)
+    assert np.count_nonzero(abs(model.dual_coef_) < model.C) > 1_600
