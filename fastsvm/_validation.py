@@ -59,6 +59,17 @@ def row_weights(sample_weight: Data, n_rows: int) -> Floats:
     return weights
 
 
+def is_one_clean_row(estimator: Any, X: Data) -> bool:
+    """Whether validation, which costs more than predicting one row, would pass X as it is."""
+    return (
+        type(X) is np.ndarray
+        and X.shape == (1, estimator.n_features_in_)
+        and X.dtype in (np.float64, np.float32)
+        and not hasattr(estimator, "feature_names_in_")
+        and bool(np.isfinite(X).all())
+    )
+
+
 def canonical(X: Matrix) -> Matrix:
     """X with its sparse indices checked, sorted and unique. The caller's arrays are left alone."""
     if not sp.issparse(X):

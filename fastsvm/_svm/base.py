@@ -26,7 +26,7 @@ from fastsvm._svm.advice import scaling_advice, shortfall
 from fastsvm._svm.decisions import Machines, Scorer, formula_scorer, in_blocks, linear_scorer
 from fastsvm._svm.training import Outcome, Training
 from fastsvm._typing import Array, Data, Floats, Indices, Matrix
-from fastsvm._validation import canonical, row_weights
+from fastsvm._validation import canonical, is_one_clean_row, row_weights
 
 # Prediction converts these a block at a time. Any other type becomes the first one, up front.
 READABLE_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_]
@@ -239,19 +239,19 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             sums = machines.sums(kernel, num_samples(X), self.support_.astype(np.intp))
             return finish(sums + self.intercept_[:, None])
         X = self._prediction_data(X)
-        score, entries_per_row = self._scorer(machines, X)
 
         def compute(block: Data) -> Array:
-            with np.errstate(over="ignore", invalid="ignore"):
-                decisions = np.add(score(block), np.asarray(self.intercept_)[:, None], order="C")
+            decisions = np.add(score(block), np.asarray(self.intercept_)[:, None], order="C")
             if not np.isfinite(decisions).all():
                 raise ValueError("The decision values overflow float64: X is too large.")
             return finish(decisions)
 
-        return in_blocks(X, max(entries_per_row, 4 * machines.n_outputs), compute)
+        with np.errstate(over="ignore", invalid="ignore"):
+            score, entries_per_row = self._scorer(machines, X)
+            return in_blocks(X, max(entries_per_row, 4 * machines.n_outputs), compute)
 
     def _prediction_data(self, X: Data) -> Data:
-        if callable(self.kernel):
+        if callable(self.kernel) or is_one_clean_row(self, X):
             return X
         sparse = "csr" if self._has_formula else False
         X = validate_data(self, X, accept_sparse=sparse, dtype=READABLE_DTYPES, reset=False)

@@ -5,10 +5,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 
 from fastsvm._core.expansion import expand
 from fastsvm._core.kernel import Kernel, StoredKernel
+from fastsvm._kernels.direct import direct_metric
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
 from fastsvm._sklearn_private import num_samples, take_rows
@@ -19,8 +19,6 @@ BLOCK_ENTRIES = 1 << 21  # of any one array that a block of rows needs
 
 # Below this many rows, laying out the support vectors for the tiles costs more than it saves.
 FEWEST_FOR_TILES = 6
-
-CDIST_METRICS = {"squared": "sqeuclidean", "manhattan": "cityblock"}
 
 # Maps a block of rows to an array with a row per machine and a column per row of the block.
 Scorer: TypeAlias = Callable[[Data], Floats]
@@ -48,16 +46,8 @@ def formula_scorer(
     machines: Machines, formula: Formula, vectors: Matrix, X: Matrix
 ) -> tuple[Scorer, int]:
     """The scorer, and the entries that it needs per row."""
-    if X.shape[0] < FEWEST_FOR_TILES and not (sp.issparse(vectors) or sp.issparse(X)):
-
-        def few_rows(block: Array) -> Floats:
-            if formula.is_radial:
-                metric = cdist(block, vectors, CDIST_METRICS[formula.metric]).T
-            else:
-                metric = vectors @ block.T
-            return machines.sums(StoredKernel(formula.apply(metric)), len(block))
-
-        return few_rows, len(vectors)
+    if X.shape[0] < FEWEST_FOR_TILES and (metric := direct_metric(formula, vectors, X)) is not None:
+        return lambda block: machines.sums(StoredKernel(formula.apply(metric)), X.shape[0]), 1
 
     layout = Layout(formula, vectors)
     is_in_place = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype.char in "fd"
@@ -79,7 +69,7 @@ def linear_scorer(coef: Matrix, X: Matrix) -> tuple[Scorer, int]:
 def in_blocks(X: Data, entries_per_row: int, compute: Callable[[Data], Array]) -> Array:
     """The results for all rows, with working memory that does not grow with their number."""
     n_rows, size = num_samples(X), max(BLOCK_ENTRIES // entries_per_row, 1)
-    if n_rows <= size:
+    if n_rows <= size or n_rows < FEWEST_FOR_TILES:
         return compute(X)
     first = compute(take_rows(X, slice(0, size)))
     results = np.empty((n_rows, *first.shape[1:]), first.dtype)

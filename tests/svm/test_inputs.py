@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import violation
-from samples import KERNEL_ESTIMATORS, data_for, decisions, text_like
+from samples import KERNEL_ESTIMATORS, data_for, decisions, dense, text_like
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fastsvm import SVC, SVR, NuSVC
@@ -230,3 +230,19 @@ def test_prediction_memory_does_not_grow_with_the_rows(dtype):
         return peak - size
 
     assert working_memory(400_000) < 1.1 * working_memory(40_000)
+
+
+@pytest.mark.parametrize("kernel", ["poly", "rbf", "laplacian"])
+@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize("container", [dense, sp.csr_array])
+def test_one_sparse_row_predicts_as_it_does_among_others(kernel, offset, container):
+    X = sp.hstack([text_like(200, 900), np.full((200, 1), offset * (kernel != "poly"))], "csr")
+    model = SVC(kernel=kernel, gamma=0.3).fit(X, np.arange(200) % 3)
+    alone = model.decision_function(container(X[:1]))
+    np.testing.assert_allclose(alone, model.decision_function(X)[:1], atol=1e-10)
+
+
+@pytest.mark.parametrize(("row", "cause"), [([np.nan, 0], "NaN"), ([0.0] * 3, "3 features")])
+def test_one_bad_row_is_refused(row, cause):
+    with pytest.raises(ValueError, match=cause):
+        SVC().fit([[0, 0], [1, 1]], [0, 1]).predict(np.array([row]))

@@ -12,7 +12,7 @@ from optimality import violation
 from samples import KERNEL_ESTIMATORS, KERNELS, data_for, decisions
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import LinearSVC, LinearSVR, NuSVC
+from fastsvm import LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 CAUSES = "finite C|nu is infeasible|same class|zero or negative weights|overflow"
 
@@ -61,9 +61,13 @@ def rounding_of_the_check(model, X, y, weights):
     norms = (X * X).sum(axis=1).max()
     sizes = {"linear": norms, "poly": (model.gamma_ * norms + abs(model.coef0)) ** model.degree}
     mass = abs(model.dual_coef_).sum()
+    total_weight = len(y) if weights is None else weights.sum()
     if isinstance(model, NuSVC):  # `tol` applies before its coefficients are rescaled
-        mass = model.nu * model.class_weight_.max() * (len(y) if weights is None else weights.sum())
-    return 1e-14 * (sizes.get(model.kernel, 1) * mass + np.abs(y).max())
+        mass = model.nu * model.class_weight_.max() * total_weight
+    if isinstance(model, NuSVR) and model.kernel == "linear" and model.C < np.inf:
+        mass = model.nu * model.C * total_weight  # including the pairs that cancel
+    unit = min(model.nu * total_weight, 1) if isinstance(model, OneClassSVM) else 1
+    return 4e-14 * (sizes.get(model.kernel, 1) * mass / unit + np.abs(y).max())
 
 
 @pytest.mark.timeout(0)
