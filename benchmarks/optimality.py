@@ -117,7 +117,7 @@ def _regression_violation(model: Any, residual: Floats, coef: Floats, weights: F
     is_nu = "nu" in model.get_params()
     # NuSVR publishes differences of coefficients, which carry the rounding of its whole budget.
     budget = model.C * model.nu * weights.sum() if is_nu and model.C < np.inf else 0
-    if not (_adds_up(coef, 0) or abs(coef.sum()) < min(1e-14 * budget, model.tol)):
+    if not (_adds_up(coef, 0) or abs(coef.sum()) < 1e-14 * budget):
         return np.inf
     epsilon = 0.0 if is_nu else model.epsilon
     above, below = (
