@@ -21,6 +21,7 @@ EXCLUDED = {
     "test_probability_raises_futurewarning(*)": DEPRECATION,
     "test_svc_nusvc_probA_probB_deprecated(*)": DEPRECATION,
     "test_negative_weights_svc_leave_just_one_label(*NuSVC*)": WORDING,
+    "test_negative_sample_weights_mask_all_samples(*NuSVC*)": WORDING,
     "test_linear_svm_convergence_warnings*": WORDING,
     "test_svr_errors": INVALID_KERNEL,
     "test_bad_input*": f"{DIFFERENCE}: a model fitted on dense rows predicts sparse ones",
