@@ -13,7 +13,7 @@ LEAST_SHARED_WORK = 300_000
 _usable_cores = cache(cpu_count)  # it reads several files, which would show in a small fit
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=crew.prepare_for_fork)
+    os.register_at_fork(before=crew.prepare_for_fork, after_in_child=crew.continue_in_child)
 
 
 def available_threads() -> int:

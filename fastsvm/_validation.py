@@ -70,12 +70,17 @@ def is_one_clean_row(estimator: Any, X: Data) -> bool:
     )
 
 
+def aligned(array: Array) -> Array:
+    """An array that came over a network can start at any byte, which C does not allow."""
+    return array if array.flags.aligned else array.copy()
+
+
 def canonical(X: Matrix) -> Matrix:
-    """X with its sparse indices checked, sorted and unique. The caller's arrays are left alone."""
+    """X aligned, with any sparse indices checked, sorted and unique. The caller's is left alone."""
     if not sp.issparse(X):
-        return X
+        return aligned(X)
     # A new container, because SciPy's check rebinds the arrays and trusts cached flags.
-    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+    X = type(X)(tuple(map(aligned, (X.data, X.indices, X.indptr))), shape=X.shape)
     X.check_format()
     if not X.has_canonical_format:
         X = X.copy()

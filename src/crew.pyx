@@ -14,6 +14,7 @@ from libc.string cimport memset
 
 cdef extern from "platform.h" nogil:
     bint HAS_OPENMP
+    bint CAN_DISMISS_THREADS
     int openmp_threads()
     void dismiss_openmp_threads()
     void relax()
@@ -27,6 +28,7 @@ cdef extern from "platform.h" nogil:
 
 
 cdef double CHECK_INTERVAL = 0.05  # seconds: prompt for Ctrl-C, yet rare enough to take the GIL
+cdef bint are_threads_usable = True
 
 cdef enum:
     # A waiting thread spins through the usual pause between two loops, then offers its core to
@@ -46,11 +48,16 @@ def has_openmp():
 
 def max_threads():
     """OpenMP's limit, which OMP_NUM_THREADS and threadpoolctl set."""
-    return openmp_threads()
+    return openmp_threads() if are_threads_usable else 1
 
 
 def prepare_for_fork():
     dismiss_openmp_threads()
+
+
+def continue_in_child():
+    global are_threads_usable
+    are_threads_usable = CAN_DISMISS_THREADS
 
 
 cdef void wait(Py_ssize_t waited) noexcept nogil:

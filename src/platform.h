@@ -21,12 +21,14 @@ static inline int openmp_threads(void) { return omp_get_max_threads(); }
 static inline int openmp_threads(void) { return 1; }
 #endif
 
-/* Only GNU OpenMP leaves a forked child waiting for its parent's threads. */
-static inline void dismiss_openmp_threads(void) {
+/* A forked child waits for its parent's threads, unless they were dismissed. GNU OpenMP can do so. */
 #ifdef _LIBGOMP_OMP_LOCK_DEFINED
-    omp_pause_resource_all(omp_pause_soft);
+#define CAN_DISMISS_THREADS 1
+static inline void dismiss_openmp_threads(void) { omp_pause_resource_all(omp_pause_soft); }
+#else
+#define CAN_DISMISS_THREADS 0
+static inline void dismiss_openmp_threads(void) {}
 #endif
-}
 
 static inline void relax(void) {
 #if defined(__x86_64__)

@@ -12,6 +12,7 @@ from fastsvm._core.kernel import CallbackKernel
 from fastsvm._kernels.gram import Gram, opaque_gram, stored_gram
 from fastsvm._sklearn_private import num_samples, take_rows
 from fastsvm._typing import Data, Floats, Indices
+from fastsvm._validation import aligned
 
 KernelFunction: TypeAlias = Callable[[Data, Data], Data]
 
@@ -29,7 +30,7 @@ def evaluate(function: KernelFunction, A: Data, B: Data) -> Floats:
             "it needs a row per sample of its first argument and a column per sample of its second."
         )
     checked: Floats = check_array(values, dtype=np.float64, input_name="kernel")
-    return checked
+    return aligned(checked)
 
 
 def callable_gram(function: KernelFunction, X: Data, cache_bytes: int) -> Gram:

@@ -26,7 +26,7 @@ from fastsvm._svm.advice import scaling_advice, shortfall
 from fastsvm._svm.decisions import Machines, Scorer, formula_scorer, in_blocks, linear_scorer
 from fastsvm._svm.training import Outcome, Training
 from fastsvm._typing import Array, Data, Floats, Indices, Matrix
-from fastsvm._validation import canonical, is_one_clean_row, row_weights
+from fastsvm._validation import aligned, canonical, is_one_clean_row, row_weights
 
 # Prediction converts these a block at a time. Any other type becomes the first one, up front.
 READABLE_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_]
@@ -151,7 +151,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             X, y = validate_data(self, X, y, dtype=np.float64)
             if X.shape[0] != X.shape[1]:
                 raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
-            return X, y
+            return aligned(X), y
         dtypes = [np.float64, np.float32]
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=dtypes, order="C")
         return canonical(X), y
@@ -229,7 +229,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     def _dense_dual_coef(self) -> Floats:
         coef = self.dual_coef_
-        return np.ascontiguousarray(coef.toarray() if sp.issparse(coef) else coef, np.float64)
+        return np.require(coef.toarray() if sp.issparse(coef) else coef, np.float64, "CAE")
 
     def _decide(self, X: Data, finish: Callable[[Floats], Array]) -> Array:
         """Apply `finish` to the decision values, which have a row per machine, block by block."""
@@ -293,6 +293,6 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             if callable(self.kernel):
                 block = evaluate(self.kernel, block, self._training_samples)
             kernel = StoredKernel(np.asarray(block, np.float64).T)
-            return machines.sums(kernel, len(block), np.asarray(self.support_, np.intp))
+            return machines.sums(kernel, len(block), self.support_.astype(np.intp))
 
         return score, self.shape_fit_[0]

@@ -246,3 +246,12 @@ def test_one_sparse_row_predicts_as_it_does_among_others(kernel, offset, contain
 def test_one_bad_row_is_refused(row, cause):
     with pytest.raises(ValueError, match=cause):
         SVC().fit([[0, 0], [1, 1]], [0, 1]).predict(np.array([row]))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "precomputed"])
+def test_an_array_that_starts_at_an_odd_byte(kernel):
+    X, y = data_for(SVC())
+    X = X @ X.T
+    odd = np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape)
+    clean, model = (SVC(kernel=kernel).fit(rows, y) for rows in (X, odd))
+    np.testing.assert_allclose(model.decision_function(odd), clean.decision_function(X), atol=1e-9)
