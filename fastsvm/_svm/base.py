@@ -229,7 +229,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     def _dense_dual_coef(self) -> Floats:
         coef = self.dual_coef_
-        return np.require(coef.toarray() if sp.issparse(coef) else coef, np.float64, "CAE")
+        return np.require(coef.toarray() if sp.issparse(coef) else coef, np.float64, ["C", "A"])
 
     def _decide(self, X: Data, finish: Callable[[Floats], Array]) -> Array:
         """Apply `finish` to the decision values, which have a row per machine, block by block."""
