@@ -25,6 +25,7 @@ class Case:
     certify: bool = True  # the optimality check can take far longer than the fit
     grid: dict[str, list[float]] | None = None  # makes the case a search
     first_step: Any = None  # makes the estimator a pipeline
+    least_fits: int = 1  # however slow they are
 
 
 def job(estimator: str, load: Callable[..., splits.Split], *args: Any, **params: Any) -> Case:
@@ -101,9 +102,12 @@ CONTRASTS = {
             "adult-16k": alone(ADULT),
         },
     },
+    # Both sizes get the best of several fits, or only the larger would pay for first-touch memory.
     "MillionRows": {
         f"1,000,000 rows over 100,000, {title}": {
-            f"{estimator.lower()}-{size}": alone(job(estimator, splits.noisy_plane, rows, **params))
+            f"{estimator.lower()}-{size}": replace(
+                alone(job(estimator, splits.noisy_plane, rows, **params)), least_fits=3
+            )
             for size, rows in [("1m", 1_000_000), ("100k", 100_000)]
         }
         for title, estimator, params in [

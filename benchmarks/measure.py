@@ -34,7 +34,8 @@ def measure(case: Case, library: str) -> dict[str, Any]:
     if has_workers(case, library):
         start_workers(library)
     memory_before = reset_peak_memory()
-    figures: dict[str, Any] = {"fit_time": best_time(lambda: model.fit(data.X, data.y))}
+    times = [best_time(lambda: model.fit(data.X, data.y)) for _ in range(case.least_fits)]
+    figures: dict[str, Any] = {"fit_time": min(times)}
     figures["memory"] = peak_memory() - memory_before
     if case.grid:
         cells = model.cv_results_["mean_test_score"]
