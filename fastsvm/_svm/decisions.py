@@ -46,8 +46,15 @@ def formula_scorer(
     machines: Machines, formula: Formula, vectors: Matrix, X: Matrix
 ) -> tuple[Scorer, int]:
     """The scorer, and the entries that it needs per row."""
-    if X.shape[0] < FEWEST_FOR_TILES and (metric := direct_metric(formula, vectors, X)) is not None:
-        return lambda block: machines.sums(StoredKernel(formula.apply(metric)), X.shape[0]), 1
+    if X.shape[0] < FEWEST_FOR_TILES:
+
+        def few_rows(block: Matrix) -> Floats:
+            metric = direct_metric(formula, vectors, block)
+            if metric is None:
+                return machines.sums(Layout(formula, vectors).kernel(block), block.shape[0])
+            return machines.sums(StoredKernel(formula.apply(metric)), block.shape[0])
+
+        return few_rows, 1
 
     layout = Layout(formula, vectors)
     is_in_place = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype.char in "fd"
@@ -69,7 +76,7 @@ def linear_scorer(coef: Matrix, X: Matrix) -> tuple[Scorer, int]:
 def in_blocks(X: Data, entries_per_row: int, compute: Callable[[Data], Array]) -> Array:
     """The results for all rows, with working memory that does not grow with their number."""
     n_rows, size = num_samples(X), max(BLOCK_ENTRIES // entries_per_row, 1)
-    if n_rows <= size or n_rows < FEWEST_FOR_TILES:
+    if n_rows <= size:
         return compute(X)
     first = compute(take_rows(X, slice(0, size)))
     results = np.empty((n_rows, *first.shape[1:]), first.dtype)
