@@ -7,16 +7,12 @@ INLINE void accumulate_rows(const int n_rows, double *sums, const real *const *r
     const real *row[ROWS_AT_ONCE];
     wide weight[ROWS_AT_ONCE];
     UNROLLED for (int r = 0; r < n_rows; r++) row[r] = rows[r], weight[r] = splat_wide(weights[r]);
-    ptrdiff_t j = 0;
-    for (; j + WIDE_LANES <= length; j += WIDE_LANES) {
+    for (ptrdiff_t j = 0; j + WIDE_LANES <= length; j += WIDE_LANES) {
         wide sum = load_wide(sums + j);
         UNROLLED for (int r = 0; r < n_rows; r++)
             sum = madd_wide(weight[r], load_widened(row[r] + j), sum);
         store_wide(sums + j, sum);
     }
-    for (; j < length; j++) /* through the same vector operation, to round alike */
-        UNROLLED for (int r = 0; r < n_rows; r++)
-            sums[j] = madd_wide(weight[r], splat_wide(row[r][j]), splat_wide(sums[j]))[0];
 }
 
 static void accumulate(double *sums, void **untyped_rows, const double *weights, ptrdiff_t n_rows,
@@ -24,6 +20,13 @@ static void accumulate(double *sums, void **untyped_rows, const double *weights,
     const real *rows[ROWS_AT_ONCE];
     double kept[ROWS_AT_ONCE];
     int waiting = 0;
+    for (ptrdiff_t j = length - length % WIDE_LANES; j < length; j++) {
+        wide sum = splat_wide(sums[j]); /* through the same vector operation, to round alike */
+        for (ptrdiff_t r = 0; r < n_rows; r++)
+            sum = madd_wide(splat_wide(weights[r]), splat_wide(((real *)untyped_rows[r])[j]), sum);
+        sums[j] = sum[0];
+    }
+    if (length < WIDE_LANES) return;
     for (ptrdiff_t r = 0; r < n_rows; r++) {
         /* With many classes, most of a support vector's weights are zero. */
         rows[waiting] = untyped_rows[r], kept[waiting] = weights[r];
