@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastsvm._typing import Array, Data, Floats, Indices, Matrix
@@ -15,7 +15,9 @@ MAX_CLASSES = 5_000
 
 def encode_labels(y: Array) -> tuple[Array, Indices]:
     """The sorted classes, and each row's position among them."""
-    check_classification_targets(y)
+    # Integers from a short range are surely labels, and the check would show in a small fit.
+    if y.dtype.kind not in "biu" or 2 * (int(y.max()) - int(y.min()) + 1) > len(y):
+        check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError("A classifier needs at least 2 classes, but y has only 1 class.")
@@ -59,15 +61,19 @@ def row_weights(sample_weight: Data, n_rows: int) -> Floats:
     return weights
 
 
-def is_one_clean_row(estimator: Any, X: Data) -> bool:
-    """Whether validation, which costs more than predicting one row, would pass X as it is."""
+def needs_no_conversion(estimator: Any, X: Data) -> bool:
+    """Whether X has the form of the training rows. Validation would outlast a small prediction."""
     return (
-        type(X) is np.ndarray
-        and X.shape == (1, estimator.n_features_in_)
+        type(X) in (np.ndarray, sp.csr_array, sp.csr_matrix)
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and X.shape[0] > 0
         and X.dtype in (np.float64, np.float32)
         and not hasattr(estimator, "feature_names_in_")
-        and bool(np.isfinite(X).all())
     )
+
+
+def check_finite(estimator: Any, X: Matrix) -> None:
+    assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
 
 
 def aligned(array: Array) -> Array:

@@ -1,5 +1,7 @@
 """Sums over a dense matrix in float64, each in one pass and without a copy of it."""
 
+from libc.math cimport fabs
+
 import numpy as np
 
 ctypedef fused stored:
@@ -31,27 +33,38 @@ def column_moments(const stored[:, ::1] X):
     return moments
 
 
-def squared_norms(const stored[:, ::1] X, const double[::1] centre):
-    """The squared length of each row of X - centre."""
-    cdef Py_ssize_t i, k, lane, width = X.shape[1], blocks = width // PARTIAL_SUMS
-    result = np.zeros(X.shape[0])
-    cdef double[::1] norms = result
-    cdef double partial[PARTIAL_SUMS]
+def distances(const stored[:, ::1] X, const double[::1] point, bint is_squared=True):
+    """Each row's distance from the point: squared Euclidean, or else Manhattan."""
+    cdef Py_ssize_t i
+    result = np.empty(X.shape[0])
+    cdef double[::1] sums = result
     with nogil:
         for i in range(X.shape[0]):
-            for lane in range(PARTIAL_SUMS):
-                partial[lane] = 0
-            for k in range(blocks):
-                for lane in range(PARTIAL_SUMS):
-                    partial[lane] += square(
-                        X[i, k * PARTIAL_SUMS + lane] - centre[k * PARTIAL_SUMS + lane]
-                    )
-            for k in range(blocks * PARTIAL_SUMS, width):
-                partial[0] += square(X[i, k] - centre[k])
-            for lane in range(PARTIAL_SUMS):
-                norms[i] += partial[lane]
+            if is_squared:  # a constant in each call, which gives each metric a loop of its own
+                sums[i] = distance(&X[i, 0], &point[0], X.shape[1], True)
+            else:
+                sums[i] = distance(&X[i, 0], &point[0], X.shape[1], False)
     return result
 
 
-cdef inline double square(double x) noexcept nogil:
-    return x * x
+cdef inline double distance(
+    const stored *x, const double *z, Py_ssize_t width, bint is_squared
+) noexcept nogil:
+    cdef Py_ssize_t block, k, lane, n_blocks = width // PARTIAL_SUMS
+    cdef double partial[PARTIAL_SUMS]
+    cdef double total = 0
+    for lane in range(PARTIAL_SUMS):
+        partial[lane] = 0
+    for block in range(n_blocks):
+        k = block * PARTIAL_SUMS
+        for lane in range(PARTIAL_SUMS):
+            partial[lane] += term(x[k + lane] - z[k + lane], is_squared)
+    for k in range(n_blocks * PARTIAL_SUMS, width):
+        total += term(x[k] - z[k], is_squared)
+    for lane in range(PARTIAL_SUMS):
+        total += partial[lane]
+    return total
+
+
+cdef inline double term(double difference, bint is_squared) noexcept nogil:
+    return difference * difference if is_squared else fabs(difference)

@@ -2,14 +2,12 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 from sklearn.utils.extmath import row_norms
 
+from fastsvm._core.moments import distances
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import LARGEST_CANCELLED
 from fastsvm._typing import Floats, Matrix
-
-CDIST_METRICS = {"squared": "sqeuclidean", "manhattan": "cityblock"}
 
 COLUMNS_PER_ENTRY = 16  # a row is made dense only if that costs less than a pass over the sources
 
@@ -23,9 +21,11 @@ def direct_metric(formula: Formula, sources: Matrix, X: Matrix) -> Floats | None
     X = X.toarray() if sp.issparse(X) else X
     if not formula.is_radial:
         return np.asarray(sources @ X.T)
+    X = np.ascontiguousarray(X, np.float64)
     if not sp.issparse(sources):
-        return np.asarray(cdist(X, sources, CDIST_METRICS[formula.metric]).T)
-    norms, X = row_norms(sources, squared=True), X.astype(np.float64, copy=False)
+        sources, is_squared = np.ascontiguousarray(sources, np.float64), formula.metric == "squared"
+        return np.array([distances(sources, x, is_squared) for x in X]).T
+    norms = row_norms(sources, squared=True)
     if not -formula.scale * norms.max() <= LARGEST_CANCELLED:
         return None
     return np.asarray(

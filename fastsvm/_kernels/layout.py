@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._core.formula_kernel import FormulaKernel
-from fastsvm._core.moments import column_moments, squared_norms
+from fastsvm._core.moments import column_moments, distances
 from fastsvm._core.points import Points
 from fastsvm._kernels.columns import frequent_columns, row_norms, split
 from fastsvm._kernels.formulas import Formula
@@ -79,7 +79,7 @@ class Layout:
     def _norms(self, dense: Array, rare: Matrix | None) -> Norms:
         power = 1 if self._given.metric == "manhattan" else 2
         rare_norms = np.zeros(len(dense)) if rare is None else row_norms(rare, power)
-        return Norms(squared_norms(dense, self._centre), rare_norms)
+        return Norms(distances(dense, self._centre), rare_norms)
 
     def _points(self, dense: Array, rare: Matrix | None, norms: Norms) -> Points:
         if self.is_expanded:

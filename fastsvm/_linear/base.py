@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, assert_all_finite, check_random_state, gen_batches
+from sklearn.utils import Tags, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastsvm._estimator import Estimator
@@ -20,7 +20,7 @@ from fastsvm._scaling import oversized_columns
 from fastsvm._sklearn_private import Interval, StrOptions
 from fastsvm._threads import available_threads
 from fastsvm._typing import Array, Data, Floats, Matrix
-from fastsvm._validation import canonical
+from fastsvm._validation import canonical, check_finite, needs_no_conversion
 
 # On fewer entries the solvers mostly hold the GIL, and threads only get in each other's way.
 MIN_THREADED_ENTRIES = 50_000
@@ -93,7 +93,8 @@ class LinearModel(Estimator):
     def _scores(self, X: Data) -> Floats:
         """One column of scores for each row of `coef_`."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
+        if not needs_no_conversion(self, X):
+            X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
         if sp.issparse(X):  # on a new container, because SciPy's check rebinds the arrays
             type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format()
         coef = self.coef_ if sp.issparse(self.coef_) else np.atleast_2d(self.coef_)
@@ -107,7 +108,7 @@ class LinearModel(Estimator):
             scores = _product(X, columns)
         # A NaN or infinity in X shows in the scores, unless BLAS skips it for a weight of zero.
         if sp.issparse(X) or sp.issparse(coef) or not (coef.all() and np.isfinite(scores).all()):
-            assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
+            check_finite(self, X)
         scores += self.intercept_
         return scores
 

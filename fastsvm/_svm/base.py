@@ -26,7 +26,7 @@ from fastsvm._svm.advice import scaling_advice, shortfall
 from fastsvm._svm.decisions import Machines, Scorer, formula_scorer, in_blocks, linear_scorer
 from fastsvm._svm.training import Outcome, Training
 from fastsvm._typing import Array, Data, Floats, Indices, Matrix
-from fastsvm._validation import aligned, canonical, is_one_clean_row, row_weights
+from fastsvm._validation import aligned, canonical, check_finite, needs_no_conversion, row_weights
 
 # Prediction converts these a block at a time. Any other type becomes the first one, up front.
 READABLE_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_]
@@ -251,10 +251,13 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             return in_blocks(X, max(entries_per_row, 4 * machines.n_outputs), compute)
 
     def _prediction_data(self, X: Data) -> Data:
-        if callable(self.kernel) or is_one_clean_row(self, X):
+        if callable(self.kernel):
             return X
-        sparse = "csr" if self._has_formula else False
-        X = validate_data(self, X, accept_sparse=sparse, dtype=READABLE_DTYPES, reset=False)
+        if self._has_formula and needs_no_conversion(self, X):
+            check_finite(self, X)
+        else:
+            sparse = "csr" if self._has_formula else False
+            X = validate_data(self, X, accept_sparse=sparse, dtype=READABLE_DTYPES, reset=False)
         return canonical(X)
 
     def _checked_machines(self) -> Machines:
