@@ -2,7 +2,7 @@
 
 Portnoy and Koenker, "The Gaussian hare and the Laplacian tortoise" (1997). A sample's solution says
 where the coefficients of the far rows belong. Those rows are merged into a few, the small problem
-is solved, and the rows that turn out to be misplaced join the near ones for another round.
+is solved, and the rows that turn out to be misplaced count as near in all later rounds.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,12 @@ MAX_NEAR_SHARE = 1 / 2
 MIN_ROWS = 10_000
 
 # Rows that keep changing places are tied on the margin, and the whole problem is quicker.
-MAX_ROUNDS = 4
+MAX_ROUNDS = 5
+
+# A guess that misplaces few rows needs less of a band: this many rows for each, but no less than
+# this share of the first band.
+ROWS_PER_MISPLACED = 16
+MIN_WIDTH_SHARE = 1 / 8
 
 
 def screened(
@@ -38,10 +43,12 @@ def screened(
     if n_rows < MIN_ROWS or not 0 < band < MAX_BAND_SHARE * n_rows:
         return None
     solution = solve(_sample(problem, int(SAMPLE_SHARE * band)))
-    near = np.zeros(n_rows, dtype=bool)
+    once_misplaced = np.zeros(n_rows, dtype=bool)
     guess, distance = _placement(problem, solution)
+    width = band
     for _ in range(MAX_ROUNDS):
-        near[np.argpartition(distance, min(band, n_rows - 1))[:band]] = True
+        near = once_misplaced.copy()
+        near[np.argpartition(distance, min(width, n_rows - 1))[:width]] = True
         if not solution.converged or near.mean() > MAX_NEAR_SHARE:
             break
         small, rows = _merged(problem, near, guess)
@@ -51,11 +58,13 @@ def screened(
         if not misplaced.any():
             guess[near] = solution.coef[near[rows]]
             return solution._replace(coef=problem.feasible(guess))
-        if misplaced.sum() > band:  # the band was too narrow, and the old guess is the better one
-            band *= 2
+        if misplaced.sum() > width:  # the band was too narrow, and the old guess is the better one
+            width = max(2 * width, band)
         else:
-            near |= misplaced
+            once_misplaced |= misplaced
             guess, distance = placed, new_distance
+            needed = max(ROWS_PER_MISPLACED * misplaced.sum(), MIN_WIDTH_SHARE * band)
+            width = min(width, int(needed))
     return None
 
 
