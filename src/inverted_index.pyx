@@ -8,11 +8,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from fastsvm._core.loops cimport DOT, FLOAT32, MANHATTAN, ceil_div
-
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch" (const void *address)
+from fastsvm._core.loops cimport DOT, FLOAT32, MANHATTAN, ceil_div, prefetch
 
 
 ctypedef fused real:

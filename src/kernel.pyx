@@ -6,7 +6,7 @@ fills one row per query with a column per packed target. In training, both are t
 
 cimport cython
 
-from fastsvm._core.loops cimport STRIP, ceil_div, whole_strips, write
+from fastsvm._core.loops cimport FLOAT32, STRIP, ceil_div, prefetch, whole_strips, write
 
 import numpy as np
 
@@ -15,6 +15,7 @@ cdef enum:
     BATCH_BYTES = 1 << 22  # of queries staged at once: they should stay in the last-level cache
     LONGEST_BATCH = 4096  # keeps one part of a loop far below the time allowed for Ctrl-C
     STAGING_BYTES = 1 << 16  # staged in one part: less is not worth handing to another thread
+    ROWS_AHEAD = 1  # of a stored matrix: reading one row takes about as long as fetching the next
 
 
 cdef struct Staging:
@@ -110,19 +111,38 @@ cdef class StoredKernel(Kernel):
     cdef void fill(self, Pack *pack, Precision precision) noexcept nogil:
         cdef Py_ssize_t j
         for j in range(pack.count):
-            (<Py_ssize_t *> pack.memory)[j] = self.columns[pack.rows[j]]
+            (<Py_ssize_t *> pack.memory)[j] = self.columns[pack.rows[j]] * self.matrix.strides[1]
 
     cdef int evaluate(
         self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
         void **out
     ) except -1 nogil:
-        cdef const Py_ssize_t *columns = <const Py_ssize_t *> pack.memory
-        cdef Py_ssize_t r, j, row
+        cdef const Py_ssize_t *offsets = <const Py_ssize_t *> pack.memory
+        cdef const char *row
+        cdef const char *later_row
+        cdef Py_ssize_t r
         for r in range(n_queries):
-            row = self.rows[queries[r].row]
-            for j in range(pack.count):
-                write(out[r], j, precision, self.matrix[row, columns[j]])
+            row = self.start_of(&queries[r])
+            later_row = self.start_of(&queries[min(r + ROWS_AHEAD, n_queries - 1)])
+            if precision == FLOAT32:
+                gather(row, later_row, offsets, pack.count, <float *> out[r])
+            else:
+                gather(row, later_row, offsets, pack.count, <double *> out[r])
         return 0
+
+    cdef inline const char *start_of(self, const Query *query) noexcept nogil:
+        return <const char *> &self.matrix[self.rows[query.row], 0]
+
+
+cdef inline void gather(
+    const char *row, const char *later_row, const Py_ssize_t *offsets, Py_ssize_t count,
+    cython.floating *out
+) noexcept nogil:
+    """A pack's stretch of a row is too short for the processor to fetch ahead by itself."""
+    cdef Py_ssize_t j
+    for j in range(count):
+        prefetch(later_row + offsets[j])
+        out[j] = (<const double *> (row + offsets[j]))[0]
 
 
 @cython.final

@@ -59,6 +59,10 @@ cdef extern from "simd/loops.h" nogil:
         ) noexcept nogil
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void *address) noexcept
+
+
 # Kernel values are held in either precision, chosen at run time. The value is the size of one.
 cdef enum Precision:
     FLOAT32 = 4
