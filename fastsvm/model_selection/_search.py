@@ -1,12 +1,13 @@
 """GridSearchCV: scikit-learn's search, with its cells run in units that share their work."""
 
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from itertools import product
+from itertools import chain, product
 from math import inf, prod
-from time import perf_counter
 from typing import Self
 
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.utils import indexable
@@ -24,7 +25,8 @@ from fastsvm._sklearn_private import (
 )
 from fastsvm._svm.base import KernelSVM
 from fastsvm._typing import Data
-from fastsvm.model_selection._plan import Params, configured, last_step, plan
+from fastsvm.model_selection._plan import Params, last_step, plan
+from fastsvm.model_selection._refit import Refit
 from fastsvm.model_selection._unit import Cell, Scoring, Split, run_unit
 
 # On fewer entries, a pipeline's earlier steps gain little from BLAS's threads, which then go on
@@ -94,7 +96,9 @@ class GridSearchCV(model_selection.GridSearchCV):
         scoring = Scoring(
             scorer, fit_params, score_params, self.return_train_score, self.error_score
         )
-        cells = self._evaluate(X, y, candidates, splits, scoring)
+        refit = Refit(self.estimator, X, y, fit_params)
+        spare_job = refit.begin if self.refit and refit.can_begin_early(candidates) else None
+        cells = self._evaluate(X, y, candidates, splits, scoring, spare_job)
 
         report_fit_failures(cells, self.error_score)
         if callable(self.scoring):
@@ -111,12 +115,20 @@ class GridSearchCV(model_selection.GridSearchCV):
             if not callable(self.refit):
                 self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
         if self.refit:
-            self._refit(X, y, fit_params)
+            self.best_estimator_, self.refit_time_ = refit.finish(self.best_params_), refit.seconds
+            if hasattr(self.best_estimator_, "feature_names_in_"):
+                self.feature_names_in_ = self.best_estimator_.feature_names_in_
 
     def _evaluate(
-        self, X: Data, y: Data, candidates: list[Params], splits: list[Split], scoring: Scoring
+        self,
+        X: Data,
+        y: Data,
+        candidates: list[Params],
+        splits: list[Split],
+        scoring: Scoring,
+        spare_job: Callable[[], None] | None,
     ) -> list[Params]:
-        """The cells' results, candidate by candidate."""
+        """The cells' results, by candidate. `spare_job` runs here if a worker has nothing to do."""
         n_workers, has_metadata = effective_n_jobs(self.n_jobs), bool(scoring.fit_params)
         jobs = [
             delayed(run_unit)(
@@ -125,24 +137,26 @@ class GridSearchCV(model_selection.GridSearchCV):
                 self.estimator,
                 scoring,
                 unit,
-                {number: candidates[number] for chain in unit.kernels for number in chain},
+                {number: candidates[number] for number in chain(*unit.kernels)},
                 {fold: splits[fold] for fold in unit.folds},
             )
             for unit in plan(self.estimator, candidates, len(splits), n_workers, has_metadata)
         ]
-        return_as = "generator_unordered" if self.verbose else "list"
+        return_as = "generator_unordered" if _can_stream() else "list"
         parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch, return_as=return_as)
         cells: dict[Cell, Params] = {}
         with tqdm(total=len(candidates) * len(splits), unit="fit", disable=not self.verbose) as bar:
-            for finished in parallel(jobs):
+            # The first, empty result comes as soon as the jobs are on their way.
+            results: Iterable[dict[Cell, Params]] = chain([{}], parallel(jobs))
+            for n_done, finished in enumerate(results):
                 cells |= finished
                 bar.update(len(finished))
+                if spare_job and 0 < len(jobs) - n_done < n_workers:
+                    spare_job()
+                    spare_job = None
         return [cells[cell] for cell in product(range(len(candidates)), range(len(splits)))]
 
-    def _refit(self, X: Data, y: Data, fit_params: Params) -> None:
-        started = perf_counter()
-        self.best_estimator_ = configured(self.estimator, self.best_params_)
-        self.best_estimator_.fit(*([X] if y is None else [X, y]), **fit_params)
-        self.refit_time_ = perf_counter() - started
-        if hasattr(self.best_estimator_, "feature_names_in_"):
-            self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+def _can_stream() -> bool:
+    """joblib's "multiprocessing" backend returns all results at once."""
+    return bool(get_active_backend()[0].supports_return_generator)
