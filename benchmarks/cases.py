@@ -36,13 +36,15 @@ def job(estimator: str, load: Callable[..., splits.Split], *args: Any, **params:
 
 
 def alone(case: Case, threads: int | None = None) -> Case:
-    """For comparing fastsvm with itself."""
-    return replace(case, libraries=(OURS,), threads=threads, certify=False)
+    """For comparing fastsvm with itself, where noise in a single fit would swamp the ratio."""
+    return replace(case, libraries=(OURS,), threads=threads, certify=False, least_fits=3)
 
 
 def search(case: Case, first_step: Any = None, **grid: list[float]) -> Case:
     libraries = (OURS, MIXED, SKLEARN)
-    return replace(case, libraries=libraries, certify=False, grid=grid, first_step=first_step)
+    case = replace(case, libraries=libraries, certify=False, grid=grid, first_step=first_step)
+    # Workers import an earlier step's modules during their first search.
+    return case if first_step is None else replace(case, least_fits=3)
 
 
 ADULT = job("SVC", splits.table, "adult", 16_000)
@@ -102,12 +104,9 @@ CONTRASTS = {
             "adult-16k": alone(ADULT),
         },
     },
-    # Both sizes get the best of several fits, or only the larger would pay for first-touch memory.
     "MillionRows": {
         f"1,000,000 rows over 100,000, {title}": {
-            f"{estimator.lower()}-{size}": replace(
-                alone(job(estimator, splits.noisy_plane, rows, **params)), least_fits=3
-            )
+            f"{estimator.lower()}-{size}": alone(job(estimator, splits.noisy_plane, rows, **params))
             for size, rows in [("1m", 1_000_000), ("100k", 100_000)]
         }
         for title, estimator, params in [
