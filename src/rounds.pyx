@@ -121,7 +121,7 @@ cdef class Optimiser(Worker):
     cdef int run_round(self, Level *level, WorkingSet *chosen, double tol) except -1 nogil:
         cdef Level block
         self.bind(level)
-        renew(chosen, level, self.working_set_size(level), self.arena)
+        renew(chosen, level, self.working_set_size(level), self)
         mark = self.arena.mark
         extract(&block, level, chosen.members, chosen.count, self.arena)
         cdef bint is_eager = self.is_costly() or self.n_last_moved >= EAGER_SHARE * block.n

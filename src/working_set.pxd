@@ -1,4 +1,5 @@
 from fastsvm._core.arena cimport Arena
+from fastsvm._core.crew cimport Worker
 from fastsvm._core.level cimport Level
 
 
@@ -11,4 +12,6 @@ cdef struct WorkingSet:
 cdef int start_working_set(
     WorkingSet *chosen, const Level *level, Py_ssize_t capacity, Arena arena
 ) except -1 nogil
-cdef int renew(WorkingSet *chosen, const Level *level, Py_ssize_t size, Arena arena) except -1 nogil
+cdef int renew(
+    WorkingSet *chosen, const Level *level, Py_ssize_t size, Worker worker
+) except -1 nogil

@@ -17,6 +17,16 @@ cdef struct Candidate:
     Py_ssize_t variable
 
 
+# For the outsiders with the steepest slopes upward (+1) or downward (-1). They end up in the pool.
+cdef struct Search:
+    const Level *level
+    const Side *side
+    int direction
+    const char *is_member
+    Candidate *pool
+    Py_ssize_t count  # wanted, and afterwards found
+
+
 cdef int start_working_set(
     WorkingSet *chosen, const Level *level, Py_ssize_t capacity, Arena arena
 ) except -1 nogil:
@@ -26,22 +36,31 @@ cdef int start_working_set(
 
 
 cdef int renew(
-    WorkingSet *chosen, const Level *level, Py_ssize_t size, Arena arena
+    WorkingSet *chosen, const Level *level, Py_ssize_t size, Worker worker
 ) except -1 nogil:
     """At most `size` members, always with each side's most violating pair among them."""
     keep_free(chosen, level, size // 2)
-    cdef Py_ssize_t s, n_sides = 0
-    for s in range(2):
-        n_sides += level.sides[s].top > level.sides[s].bottom
-    cdef Py_ssize_t quota = (size - chosen.count) // (2 * n_sides)
-    mark = arena.mark
+    cdef Search searches[4]
+    cdef Py_ssize_t s, k, i, n_searches = 0
+    for s in range(4):
+        if level.sides[s // 2].top > level.sides[s // 2].bottom:
+            searches[n_searches] = Search(
+                level, &level.sides[s // 2], -1 if s % 2 else +1, chosen.is_member, NULL, 0
+            )
+            n_searches += 1
+    cdef Py_ssize_t quota = (size - chosen.count) // n_searches
     cdef Py_ssize_t room = max(2 * quota + STRIP, level.n // STRIP)
-    cdef Candidate *pool = <Candidate *> arena.take(room * sizeof(Candidate))
-    for s in range(2):
-        if level.sides[s].top > level.sides[s].bottom:
-            add_violators(chosen, level, &level.sides[s], +1, quota, pool)
-            add_violators(chosen, level, &level.sides[s], -1, quota, pool)
-    arena.mark = mark
+    mark = worker.arena.mark
+    for s in range(n_searches):
+        searches[s].pool = <Candidate *> worker.arena.take(room * sizeof(Candidate))
+        searches[s].count = quota
+    worker.share(find_violators, searches, n_searches)
+    for s in range(n_searches):
+        for k in range(searches[s].count):
+            i = chosen.members[chosen.count] = searches[s].pool[k].variable
+            chosen.count += not chosen.is_member[i]  # a free variable can be found from both ends
+            chosen.is_member[i] = True
+    worker.arena.mark = mark
     return 0
 
 
@@ -59,11 +78,13 @@ cdef void keep_free(WorkingSet *chosen, const Level *level, Py_ssize_t limit) no
     chosen.count = n_kept
 
 
-cdef void add_violators(
-    WorkingSet *chosen, const Level *level, const Side *side, int direction, Py_ssize_t quota,
-    Candidate *pool
-) noexcept nogil:
-    """Add the outsiders with the steepest slopes upward (+1) or downward (-1)."""
+cdef int find_violators(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
+    cdef Search *search = <Search *> context + part
+    cdef const Level *level = search.level
+    cdef const Side *side = search.side
+    cdef Candidate *pool = search.pool
+    cdef int direction = search.direction
+    cdef Py_ssize_t quota = search.count
     cdef const double *offsets = level.rise if direction > 0 else level.fall
     cdef const double *extremes = level.tops if direction > 0 else level.bottoms
     cdef double urgency, threshold = side.bottom if direction > 0 else -side.top
@@ -80,7 +101,7 @@ cdef void add_violators(
             continue
         for i in range(strip * STRIP, (strip + 1) * STRIP):
             urgency = direction * (level.gradient[i] + offsets[i])
-            if urgency > threshold and not chosen.is_member[i]:
+            if urgency > threshold and not search.is_member[i]:
                 pool[count] = Candidate(urgency, i)
                 count += 1
         if count >= 2 * quota:
@@ -88,10 +109,8 @@ cdef void add_violators(
             count = quota
     if count > quota:
         bring_forward(pool, count, quota)
-    for i in range(min(count, quota)):
-        chosen.members[chosen.count] = pool[i].variable
-        chosen.is_member[pool[i].variable] = True
-        chosen.count += 1
+    search.count = min(count, quota)
+    return 0
 
 
 cdef double bring_forward(Candidate *pool, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
