@@ -10,6 +10,7 @@ cython_args = [
   '-Xwraparound=False',
   '-Xcdivision=True',
   '-Xinitializedcheck=False',
+  '-I', meson.current_build_dir(),
 ]
 
 modules = [
@@ -27,7 +28,7 @@ foreach module : modules
   py.extension_module(
     module,
     module + '.pyx',
-    cython_args: cython_args + ['--module-name', 'fastsvm._core.' + module, '-I', meson.current_build_dir()],
+    cython_args: cython_args + ['--module-name', 'fastsvm._core.' + module],
     dependencies: dependencies.get(module, []),
     limited_api: '3.11',
     install: true,

@@ -3,13 +3,12 @@
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
+from fastsvm._core.loops cimport prefetch
+
 ctypedef fused index_t:
     int32_t
     int64_t
 
-
-cdef extern from *:
-    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
 
 cdef enum:
     LOOKAHEAD = 4  # rows come in random order, so the processor cannot guess the next ones
