@@ -42,12 +42,11 @@ cdef int renew(
     keep_free(chosen, level, size // 2)
     cdef Search searches[4]
     cdef Py_ssize_t s, k, i, n_searches = 0
-    for s in range(4):
-        if level.sides[s // 2].top > level.sides[s // 2].bottom:
-            searches[n_searches] = Search(
-                level, &level.sides[s // 2], -1 if s % 2 else +1, chosen.is_member, NULL, 0
-            )
-            n_searches += 1
+    for s in range(2):
+        if level.sides[s].top > level.sides[s].bottom:
+            searches[n_searches] = Search(level, &level.sides[s], +1, chosen.is_member, NULL, 0)
+            searches[n_searches + 1] = Search(level, &level.sides[s], -1, chosen.is_member, NULL, 0)
+            n_searches += 2
     cdef Py_ssize_t quota = (size - chosen.count) // n_searches
     cdef Py_ssize_t room = max(2 * quota + STRIP, level.n // STRIP)
     mark = worker.arena.mark
