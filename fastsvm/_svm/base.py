@@ -131,6 +131,8 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     @property
     def _formula(self) -> Formula:
+        if not self._has_formula:
+            raise AttributeError("Only a built-in kernel has a formula.")
         return FORMULAS[self.kernel](self.gamma_, float(self.coef0), int(self.degree))
 
     @property
