@@ -42,7 +42,10 @@ class Table:
         self.formula, self.gram, self.values = formula, None, np.empty((0, 0))
         if len(self._order) ** 2 * self.values.itemsize > budget:
             return
-        gram = formula_gram(formula, self._points())
+        try:
+            gram = formula_gram(formula, self._points())
+        except (TypeError, ValueError):  # the row at fault may be held out: let each fit judge
+            return
         if gram.kernel.cost > max(LOOKUP_COST, LEAST_COST / n_fits):
             self.values = tabulate(gram.kernel, self._order, self._order, available_threads())
             self.gram = gram
