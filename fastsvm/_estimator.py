@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import scipy.sparse as sp
+from sklearn import get_config
 from sklearn.base import BaseEstimator
+
+from fastsvm._sparse import from_parts, to_parts
 
 # Raise this whenever a stored attribute is added, renamed or changes its meaning, and migrate the
 # older states in `__setstate__`.
@@ -50,11 +53,19 @@ class Estimator(BaseEstimator):
 
         return to_sklearn(self)
 
+    def _validate_params(self) -> None:
+        if not get_config()["skip_parameter_validation"]:
+            super()._validate_params()
+
+    def __dir__(self) -> list[str]:
+        """scikit-learn's also evaluates private properties, which presume valid parameters."""
+        return [name for name in object.__dir__(self) if name[0] == "_" or hasattr(self, name)]
+
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         # SciPy's own pickles name its private modules, which move between releases.
         sparse = {name: state.pop(name) for name, value in vars(self).items() if sp.issparse(value)}
-        state["_sparse_attributes"] = {name: _parts(value) for name, value in sparse.items()}
+        state["_sparse_attributes"] = {name: to_parts(value) for name, value in sparse.items()}
         state["_format_version"] = FORMAT_VERSION
         return state
 
@@ -66,12 +77,6 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was stored in format {version}, but this release of "
                 f"fastsvm reads formats up to {FORMAT_VERSION}. Upgrade fastsvm to open it."
             )
-        for name, (container, arrays, shape) in state.pop("_sparse_attributes").items():
-            state[name] = getattr(sp, container)(arrays, shape=shape)
+        for name, parts in state.pop("_sparse_attributes").items():
+            state[name] = from_parts(*parts)
         self.__dict__.update(state)
-
-
-def _parts(matrix: Any) -> tuple[Any, ...]:
-    matrix = matrix if matrix.format == "csc" else matrix.tocsr()
-    container = f"{matrix.format}_{'array' if isinstance(matrix, sp.sparray) else 'matrix'}"
-    return container, (matrix.data, matrix.indices, matrix.indptr), matrix.shape

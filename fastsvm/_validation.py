@@ -64,7 +64,7 @@ def row_weights(sample_weight: Data, n_rows: int) -> Floats:
 def needs_no_conversion(estimator: Any, X: Data) -> bool:
     """Whether X has the form of the training rows. Validation would outlast a small prediction."""
     return (
-        type(X) in (np.ndarray, sp.csr_array, sp.csr_matrix)
+        (type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr"))
         and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
         and X.shape[0] > 0
         and X.dtype in (np.float64, np.float32)

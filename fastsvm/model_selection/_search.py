@@ -8,7 +8,7 @@ from typing import Self
 
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
-from sklearn import model_selection
+from sklearn import get_config, model_selection
 from sklearn.base import is_classifier
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
@@ -73,7 +73,8 @@ class GridSearchCV(model_selection.GridSearchCV):
             if has_callbacks(self):  # they expect to see each cell fitted on its own
                 super().fit(X, y, **params)
             else:
-                self._validate_params()
+                if not get_config()["skip_parameter_validation"]:
+                    self._validate_params()
                 X, y = indexable(X, y)
                 with self._blas_limit(X):
                     self._search(X, y, params)

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm._estimator import FORMAT_VERSION
+from fastsvm.model_selection import GridSearchCV
 
 METHODS = "predict", "decision_function", "predict_proba", "score_samples"
 
@@ -22,6 +23,7 @@ models = [
     OneClassSVM(nu=0.3).fit(X),
     LinearSVC().fit(X, labels).sparsify(),
     LinearSVR().fit(X, target),
+    GridSearchCV(SVC(), {"C": [0.1, 10]}, cv=2).fit(X, labels),
 ]
 
 folder = Path(__file__).parent / f"format{FORMAT_VERSION}"

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import KERNEL_ESTIMATORS, data_for
+import scipy.sparse as sp
+from samples import KERNEL_ESTIMATORS, data_for, decisions, text_like
 from sklearn.base import clone
 
 from fastsvm import SVC, LinearSVC, LinearSVR
 from fastsvm._estimator import FORMAT_VERSION
+from fastsvm.model_selection import GridSearchCV
 
 
 class PlainUnpickler(pickle.Unpickler):
@@ -46,3 +48,26 @@ def test_predicting_adds_nothing_to_the_stored_form():
     expected = model.decision_function(X)
     assert pickle.dumps(model) == before
     np.testing.assert_array_equal(pickle.loads(before).decision_function(X), expected)
+
+
+@pytest.mark.parametrize("estimator", KERNEL_ESTIMATORS)
+@pytest.mark.parametrize("container", [sp.csr_matrix, sp.csr_array])
+def test_the_stored_form_does_not_grow_with_empty_columns(estimator, container):
+    X = container(text_like(12, 2**20))
+    model = estimator(kernel="linear").fit(X, np.arange(12) % 3)
+    stored = pickle.dumps(model)
+    assert len(stored) < 20_000
+    opened = PlainUnpickler(io.BytesIO(stored)).load()
+    assert type(opened._coef) is type(model._coef)  # the layout that predicts without a copy
+    np.testing.assert_array_equal(decisions(opened, X), decisions(model, X))
+
+
+def test_a_stored_search_opens_whole():
+    search, X, answers = pickle.loads(
+        (Path(__file__).parent / "format1/GridSearchCV.pickle").read_bytes()
+    )
+    assert type(search) is GridSearchCV
+    assert search.decision_function(X) == pytest.approx(answers["decision_function"])
+    assert search.score(X, answers["predict"]) == 1
+    assert search.best_params_ == {"C": search.cv_results_["param_C"][search.best_index_]}
+    assert vars(search).keys() == vars(clone(search).fit(*data_for(search))).keys()
