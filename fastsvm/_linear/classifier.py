@@ -16,6 +16,7 @@ from fastsvm._linear.loss import Loss
 from fastsvm._linear.methods import Design, minimise_joint, minimise_l2
 from fastsvm._linear.proximal_newton import proximal_newton
 from fastsvm._sklearn_private import StrOptions
+from fastsvm._sparse import sparse_class
 from fastsvm._typing import Array, Data, Floats, Indices
 from fastsvm._validation import class_weights, encode_labels, row_weights
 
@@ -252,7 +253,7 @@ class LinearSVC(ClassifierMixin, LinearModel):
         """
         check_is_fitted(self)
         as_array = get_config().get("sparse_interface") == "sparray"
-        self.coef_ = (sp.csr_array if as_array else sp.csr_matrix)(self.coef_)
+        self.coef_ = sparse_class("csr_array" if as_array else "csr_matrix")(self.coef_)
         return self
 
     def densify(self) -> Self:

@@ -141,7 +141,7 @@ def _held_like(X: Data, points: Floats) -> Data:
     """The points in X's kind of container, which a pipeline's first step may depend on."""
     if hasattr(X, "columns"):
         return type(X)(dict(zip(X.columns, points.T, strict=True)))
-    return sp.csr_matrix(points) if sp.issparse(X) else points
+    return type(X.tocsr())(points) if sp.issparse(X) else points
 
 
 def _feature_names(X: Data, default: list[str]) -> list[str]:
