@@ -64,7 +64,9 @@ def from_sklearn(model: Any) -> Any:
     ours = _copy_into(twins[0](), model)
     if not isinstance(ours, KernelSVM):
         return ours
-    ours.n_support_, ours.gamma_ = model.n_support_.copy(), float(model._gamma)
+    # After a sparse fit, scikit-learn leaves the count of a model without classes uninitialised.
+    counts = model.n_support_ if is_classifier(ours) else [len(model.support_)]
+    ours.n_support_, ours.gamma_ = np.array(counts, np.int32), float(model._gamma)
     ours.kkt_violation_ = np.nan
     ours._training_samples = model._BaseLibSVM__Xfit if callable(model.kernel) else None
     if not len(ours.support_):

@@ -79,6 +79,16 @@ def test_labels_columns_and_a_weightless_class_survive():
     assert exported.feature_names_in_.tolist() == ["007", "b", "c", "d"]
 
 
+@pytest.mark.parametrize("name", ["SVR", "NuSVR", "OneClassSVM"])
+def test_an_uninitialised_count_of_support_vectors_is_ignored(name):
+    X, y = data_for(SVR())
+    theirs = getattr(sklearn.svm, name)().fit(X := sp.csr_array(X), y)
+    theirs._n_support[:] = -12345
+    imported = from_sklearn(theirs)
+    assert imported.n_support_.tolist() == [len(theirs.support_)]
+    assert_same_answers(theirs, imported, X + X)
+
+
 def test_a_model_without_support_vectors():
     X, y = data_for(SVR())
     assert_same_answers(model := SVR(epsilon=100).fit(X, y), model.to_sklearn(), X)
