@@ -2,6 +2,8 @@
 
 import inspect
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,28 @@ def test_which_sparse_attributes_follow_the_sparse_interface(interface, containe
         assert {*map(type, [model.support_vectors_, model.dual_coef_, model.coef_])} == {container}
         coef = LinearSVC().fit(container(X), y).sparsify().coef_
     assert isinstance(coef, getattr(sp, interface))
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "del sklearn.metrics._scorer._BaseScorer, sklearn.utils.metaestimators._safe_split",
+        "del sklearn.model_selection._validation._insert_error_scores",
+    ],
+)
+def test_scikit_learn_without_a_name_that_only_the_search_needs(loss):
+    code = f"""
+import pathlib, pickle, pytest, sklearn.model_selection, sklearn.pipeline, sklearn.svm
+{loss}
+from fastsvm import *
+for path in pathlib.Path({str(STORED)!r}).glob("*.pickle"):
+    model, X, answers = pickle.loads(path.read_bytes())
+    assert model.predict(X).tolist() == pytest.approx(answers["predict"].tolist())
+search = model_selection.GridSearchCV(SVC(), {{"C": [1, 2]}}, cv=2)
+with pytest.warns(RuntimeWarning, match="cannot share work"):
+    assert search.fit([[0], [1], [5], [6]], [0, 0, 1, 1]).best_score_ == 1
+"""
+    subprocess.run([sys.executable, "-P", "-c", code], check=True)
 
 
 def test_scipy_without_its_matrix_classes(monkeypatch):

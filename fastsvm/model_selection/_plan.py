@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 
 from fastsvm._svm.base import KernelSVM
+from fastsvm._svm.classifiers import SVC, NuSVC
+from fastsvm._svm.one_class import OneClassSVM
+from fastsvm._svm.regressors import SVR, NuSVR
+from fastsvm.model_selection._pipelines import Params, configured, last_step
 
-Params = dict[str, Any]
+# Not their subclasses, which may change the rows or the kernel on the way to a fit.
+SHARING_ESTIMATORS = SVC, NuSVC, SVR, NuSVR, OneClassSVM
 
 KERNEL_PARAMS = "kernel", "gamma", "degree", "coef0"
 
@@ -26,33 +31,26 @@ class Unit(NamedTuple):
     can_share: bool
 
 
-def configured(estimator: BaseEstimator, params: Params) -> Any:
-    return clone(estimator).set_params(**clone(params, safe=False))
-
-
-def last_step(estimator: Any) -> tuple[str | None, Any]:
-    """Its name in the pipeline, if there is one. A subclass may treat its steps in any way."""
-    return estimator.steps[-1] if type(estimator) is Pipeline else (None, estimator)
-
-
 def plan(
     estimator: BaseEstimator, candidates: list[Params], n_folds: int, n_workers: int, metadata: bool
 ) -> Iterator[Unit]:
-    """`metadata` says whether the fit has parameters besides X and y."""
+    """`metadata` says whether the fit or the scorer has parameters besides X and y."""
     chains: dict[Hashable, dict[Hashable, list[tuple[float, int]]]] = {}
     across_folds = []
     for number, params in enumerate(candidates):
         candidate = configured(estimator, params)
         name, svm = last_step(candidate)
-        # With routing, only the pipeline itself knows which step gets which parameter.
-        is_routed = name is not None and metadata and get_config()["enable_metadata_routing"]
-        if not isinstance(svm, KernelSVM) or is_routed:
+        if not _can_share(name, svm, metadata):
             yield from (Unit([fold], [[number]], can_share=False) for fold in range(n_folds))
             continue
-        kernel = type(svm), _identity({key: getattr(svm, key) for key in KERNEL_PARAMS})
-        earlier: Hashable = kernel
+        kernel: Hashable = (
+            svm.__class__,
+            _identity({key: getattr(svm, key) for key in KERNEL_PARAMS}),
+        )
+        earlier = kernel
         if name is not None:
-            earlier = name, _identity({k: v for k, v in params.items() if k.split("__")[0] != name})
+            others = {key: value for key, value in params.items() if key.split("__")[0] != name}
+            earlier = name, _identity(others), get_tags(candidate).input_tags.pairwise
         if name is None and earlier not in chains and _is_same_on_all_folds(svm):
             across_folds.append(earlier)
         C = getattr(svm, "C", 0)
@@ -66,6 +64,19 @@ def plan(
             n_parts = min(ceil(n_workers / len(chains)), n_folds)
         for folds in np.array_split(range(n_folds), n_parts):
             yield Unit(folds.tolist(), kernels, can_share=True)
+
+
+def _can_share(name: str | None, svm: Any, metadata: bool) -> bool:
+    if type(svm) not in SHARING_ESTIMATORS:
+        return False
+    try:
+        svm._validate_params()
+    except ValueError:  # each of its cells reports that
+        return False
+    if name is None:
+        return bool(svm._has_formula)
+    # With routing, only the pipeline itself knows which step gets which parameter.
+    return not (metadata and get_config()["enable_metadata_routing"])
 
 
 def _is_same_on_all_folds(svm: KernelSVM) -> bool:

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from samples import KERNEL_ESTIMATORS, data_for
-from sklearn import config_context, model_selection
+from searches import GRID, TIGHT, WIDE, compare, mean_decision, mean_response
+from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import RidgeClassifier
@@ -17,32 +18,6 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastsvm import SVC, LinearSVC, NuSVC
 from fastsvm.model_selection import GridSearchCV, _table
-
-TIGHT = 1e-8  # so that a warm start and a cold one end at the same model
-WIDE = 200  # columns: enough for a table of kernel values to pay
-GRID = {"C": [10, 0.1, 1], "gamma": [0.002, 0.01]}
-
-
-def mean_decision(model, X, y=None):
-    """A score that shows any change in the model, which an accuracy could hide."""
-    values = getattr(model, "decision_function", model.predict)(X)
-    return np.abs(values).mean()
-
-
-def compare(estimator, grid, X, y, fit_params=None, **options):
-    """Both searches, after checking that they agree."""
-    options = {"scoring": mean_decision, "cv": 3, "return_train_score": True} | options
-    ours, theirs = (
-        search(estimator, grid, **options).fit(X, y, **(fit_params or {}))
-        for search in (GridSearchCV, model_selection.GridSearchCV)
-    )
-    assert {name for name in vars(theirs) if name[0] != "_"} == vars(ours).keys()
-    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
-    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
-    for key, expected in theirs.cv_results_.items():
-        if key.startswith("split"):
-            np.testing.assert_allclose(ours.cv_results_[key], expected, atol=1e-5, err_msg=key)
-    return ours, theirs
 
 
 @pytest.fixture
@@ -132,7 +107,7 @@ def test_earlier_steps_are_fitted_once_per_fold_and_setting(monkeypatch):
     assert sorted(fitted) == [2, 2, 2, 3, 3, 3]
 
 
-@pytest.mark.parametrize("scoring", [mean_decision, "accuracy"])
+@pytest.mark.parametrize("scoring", [mean_decision, mean_response, "accuracy"])
 def test_a_pipeline_with_weights_and_swapped_steps(scoring):
     X, y = data_for(SVC(), width=WIDE)
     model = Pipeline([("scale", "passthrough"), ("last", SVC(tol=TIGHT))])
@@ -150,8 +125,9 @@ def test_routed_metadata():
         svm = SVC(tol=TIGHT).set_fit_request(sample_weight=True)
         scaler = StandardScaler().set_fit_request(sample_weight=False)
         params = {"sample_weight": 1 + np.arange(len(y)) % 3}
-        compare(svm, {"C": [0.1, 1]}, X, y, params)
-        compare(make_pipeline(scaler, svm), {"svc__C": [0.1, 1]}, X, y, params)
+        compare(svm, {"C": [0.1, 1]}, X, y, params, scoring=mean_decision)
+        model = make_pipeline(scaler, svm)
+        compare(model, {"svc__C": [0.1, 1]}, X, y, params, scoring=mean_decision)
 
 
 def test_failing_cells_get_the_error_score():
