@@ -46,6 +46,8 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         "random_state": ["random_state"],
     }
 
+    _tie_order: Indices | None = None  # of the classes in the LIBSVM file that the model came from
+
     @abstractmethod
     def _pose(self, pairs: Pairs, weights: Floats) -> Problems: ...
 
@@ -73,6 +75,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                 "Invalid input - all samples with positive weights belong to the same class."
             )
         self._has_weight = counts > 0
+        self.__dict__.pop("_tie_order", None)
 
         # A pair with a weightless class is not solved: it always votes for the other one.
         firsts, seconds = one_vs_one.class_pairs(n_classes)
@@ -178,6 +181,9 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         def finish(decisions: Floats) -> Array:
             if self.probability == "consistent":
                 positions = self._probabilities(decisions).argmax(axis=1)
+            elif self._tie_order is not None and not self.break_ties:
+                oriented = -decisions if len(self.classes_) == 2 else decisions
+                positions = one_vs_one.winners_in_order(oriented, self._tie_order)
             elif len(self.classes_) == 2:
                 positions = decisions[0] >= 0
             elif self.break_ties:

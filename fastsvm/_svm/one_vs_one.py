@@ -38,6 +38,13 @@ def machine_numbers(n_classes: int) -> Indices:
     return numbers
 
 
+def reordered_pairs(order: Indices) -> tuple[Indices, Indices]:
+    """Each pair's machine when the classes are listed in this order, and -1 if it is swapped."""
+    firsts, seconds = (order[side] for side in class_pairs(len(order)))
+    machines = machine_numbers(len(order))[firsts, seconds - (seconds > firsts)]
+    return machines, np.where(firsts < seconds, 1, -1)
+
+
 def batches(members: Indices, counts: Indices) -> Iterator[Batch]:
     """The pairs of classes that both have rows. `members` lists the rows class by class."""
     firsts, seconds = class_pairs(len(counts))
@@ -60,6 +67,12 @@ def winners(decisions: Floats, n_classes: int) -> Indices:
     """The class with the most votes, and the first of them in a tie."""
     votes, _ = tally(decisions, n_classes, False)
     return np.asarray(votes.argmax(axis=0))
+
+
+def winners_in_order(decisions: Floats, order: Indices) -> Indices:
+    """As `winners`, with the ties settled as if the classes were listed in this order."""
+    machines, signs = reordered_pairs(order)
+    return order[winners(signs[:, None] * decisions[machines], len(order))]
 
 
 def class_scores(decisions: Floats, n_classes: int) -> Floats:
