@@ -4,7 +4,8 @@ from importlib.metadata import version as _version
 
 from fastsvm import model_selection
 from fastsvm._config import show_config
-from fastsvm._conversion import from_sklearn
+from fastsvm._conversion.twins import declare_subclass as _declare_subclass
+from fastsvm._interop.containers import from_sklearn, to_sklearn
 from fastsvm._linear.classifier import LinearSVC
 from fastsvm._linear.l1_bound import l1_min_c
 from fastsvm._linear.regressor import LinearSVR
@@ -24,9 +25,11 @@ __all__ = [
     "l1_min_c",
     "model_selection",
     "show_config",
+    "to_sklearn",
 ]
 __version__ = _version("fastsvm")
 
-# Stored models name their class by this path, which leaves the private modules free to move.
 for _class in (SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM):
+    # Stored models name their class by this path, which leaves the private modules free to move.
     _class.__module__ = __name__
+    _declare_subclass(_class)

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 
+from fastsvm._conversion.twins import export_twin, restore_sklearn_state
 from fastsvm._sparse import from_parts, to_parts
 
 # Raise this whenever a stored attribute is added, renamed or changes its meaning, and migrate the
@@ -35,7 +36,8 @@ class Estimator(BaseEstimator):
         Returns
         -------
         model : estimator
-            The class of the same name from ``sklearn.svm``, fitted.
+            The class of the same name from ``sklearn.svm``. Its `predict_proba` can differ by about
+            0.005: see :func:`fastsvm.to_sklearn`, which also converts pipelines and the like.
 
         Raises
         ------
@@ -49,9 +51,7 @@ class Estimator(BaseEstimator):
         >>> type(exported).__module__.startswith("sklearn"), exported.predict([[0.9]])
         (True, array([1]))
         """
-        from fastsvm._conversion import to_sklearn  # which imports the subclasses
-
-        return to_sklearn(self)
+        return export_twin(self)
 
     def _validate_params(self) -> None:
         if not get_config()["skip_parameter_validation"]:
@@ -70,6 +70,9 @@ class Estimator(BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_format_version" not in state:
+            restore_sklearn_state(self, state)
+            return
         state = dict(state)
         version = state.pop("_format_version")
         if version > FORMAT_VERSION:

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._estimator import restored_on_error
@@ -15,13 +14,15 @@ from fastsvm._linear.iteration import Fit, Supervisor
 from fastsvm._linear.loss import Loss
 from fastsvm._linear.methods import Design, minimise_joint, minimise_l2
 from fastsvm._linear.proximal_newton import proximal_newton
-from fastsvm._sklearn_private import StrOptions
+from fastsvm._sklearn_private import StrOptions, unpatched_svm
 from fastsvm._sparse import sparse_class
 from fastsvm._typing import Array, Data, Floats, Indices
 from fastsvm._validation import class_weights, encode_labels, row_weights
 
 
-class LinearSVC(ClassifierMixin, LinearModel):
+# The other estimators are virtual subclasses of scikit-learn's, which its LinearSVC does not allow.
+# Its solver is reached only from `fit`, and every method that fits or predicts is overridden here.
+class LinearSVC(LinearModel, unpatched_svm.LinearSVC):
     """Linear support vector classifier.
 
     Minimises a penalty on the weights plus `C` times the rows' losses. The intercept is the weight

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fastsvm._conversion.record import libsvm_obstacle
 from fastsvm._core.kernel import Kernel, StoredKernel
 from fastsvm._core.rounds import Status
 from fastsvm._estimator import Estimator, restored_on_error
@@ -109,6 +110,13 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             coef = type(self.support_vectors_)(coef)
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False
         return coef
+
+    @property
+    def _gamma(self) -> float:
+        """scikit-learn's name for `gamma_`, which skl2onnx reads while scikit-learn is patched."""
+        if reason := libsvm_obstacle(self):
+            raise AttributeError(f"scikit-learn cannot express this model: {reason}.")
+        return self.gamma_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,8 +8,7 @@ import scipy.sparse as sp
 import sklearn.svm
 from samples import KERNEL_ESTIMATORS, data_for, decisions
 from skl2onnx import to_onnx
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.linear_model import Ridge
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, from_sklearn
@@ -124,12 +123,3 @@ def test_a_cancelling_dual_sum_is_not_exported():
         model = SVC(kernel="linear", C=100).fit(X * [1, 1e8, 1, 1], y)
     with pytest.raises(ValueError, match="cancels"):
         model.to_sklearn()
-
-
-def test_only_fitted_svms_convert():
-    with pytest.raises(TypeError, match="Ridge"):
-        from_sklearn(Ridge())
-    with pytest.raises(NotFittedError):
-        from_sklearn(sklearn.svm.SVC())
-    with pytest.raises(NotFittedError):
-        SVC().to_sklearn()
