@@ -6,6 +6,7 @@ from fastsvm import model_selection
 from fastsvm._config import show_config
 from fastsvm._conversion.twins import declare_subclass as _declare_subclass
 from fastsvm._interop.containers import from_sklearn, to_sklearn
+from fastsvm._interop.libsvm_models import load_libsvm, save_libsvm
 from fastsvm._linear.classifier import LinearSVC
 from fastsvm._linear.l1_bound import l1_min_c
 from fastsvm._linear.regressor import LinearSVR
@@ -23,7 +24,9 @@ __all__ = [
     "OneClassSVM",
     "from_sklearn",
     "l1_min_c",
+    "load_libsvm",
     "model_selection",
+    "save_libsvm",
     "show_config",
     "to_sklearn",
 ]
