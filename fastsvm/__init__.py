@@ -7,6 +7,9 @@ from fastsvm._config import show_config
 from fastsvm._conversion.twins import declare_subclass as _declare_subclass
 from fastsvm._interop.containers import from_sklearn, to_sklearn
 from fastsvm._interop.libsvm_models import load_libsvm, save_libsvm
+from fastsvm._interop.patching import load_ipython_extension as load_ipython_extension
+from fastsvm._interop.patching import patch_sklearn, unpatch_sklearn
+from fastsvm._interop.patching import unload_ipython_extension as unload_ipython_extension
 from fastsvm._linear.classifier import LinearSVC
 from fastsvm._linear.l1_bound import l1_min_c
 from fastsvm._linear.regressor import LinearSVR
@@ -26,9 +29,11 @@ __all__ = [
     "l1_min_c",
     "load_libsvm",
     "model_selection",
+    "patch_sklearn",
     "save_libsvm",
     "show_config",
     "to_sklearn",
+    "unpatch_sklearn",
 ]
 __version__ = _version("fastsvm")
 

@@ -1,0 +1,250 @@
+"""The patch, by function, command line and IPython. Each test that imports has its own process."""
+
+import os
+import pickle
+import subprocess
+import sys
+from textwrap import dedent
+
+import numpy as np
+import pytest
+import sklearn.svm
+from samples import data_for, run_python
+
+import fastsvm
+
+# Another package: it imports the classes by name, derives from them, and builds them inside.
+LIBRARY = """
+    from sklearn import svm
+    from sklearn.svm import SVC
+
+    class Scaled(SVC):
+        def __init__(self, factor=2.0):
+            super().__init__(C=10, probability=True, random_state=0)
+            self.factor = factor
+
+        def fit(self, X, y):
+            self.rows_ = len(X)
+            return super().fit(X, y)
+
+    class Tube(svm.SVR): ...
+    class Frontier(svm.OneClassSVM): ...
+    class Line(svm.LinearSVC): ...
+
+    def solver():
+        fitted = Scaled().fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+        return "fastsvm" if hasattr(fitted, "kkt_violation_") else "sklearn"
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "library.py").write_text(dedent(LIBRARY))
+    return tmp_path
+
+
+def run_beside_library(code, folder):
+    return run_python(f"import sys; sys.path.insert(0, '.')\n{dedent(code)}", cwd=folder)
+
+
+def python(*arguments, cwd):
+    return subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.fixture
+def patched():
+    fastsvm.patch_sklearn()
+    yield
+    fastsvm.unpatch_sklearn()
+
+
+@pytest.mark.filterwarnings("ignore:It is too late")
+def test_every_name_is_replaced_and_restored():
+    before = dict(vars(sklearn.svm))
+    fastsvm.unpatch_sklearn()
+    try:
+        fastsvm.patch_sklearn()
+        fastsvm.patch_sklearn()
+        changed = {name for name in before if getattr(sklearn.svm, name) is not before[name]}
+        assert all(getattr(sklearn.svm, name) is getattr(fastsvm, name) for name in changed)
+    finally:
+        fastsvm.unpatch_sklearn()
+    assert changed == set(sklearn.svm.__all__)
+    assert vars(sklearn.svm) == before
+
+
+@pytest.mark.filterwarnings("ignore:It is too late", "ignore:Liblinear failed")
+@pytest.mark.parametrize("name", sorted({*sklearn.svm.__all__} - {"l1_min_c"}))
+def test_the_real_classes_still_work_while_patched(name, request):
+    real = getattr(sklearn.svm, name)
+    X, y = data_for(real())
+    theirs = real().fit(X, y)
+    stored = pickle.dumps(theirs)
+    request.getfixturevalue("patched")
+    loaded = pickle.loads(stored)
+    exported = pickle.loads(pickle.dumps(fastsvm.to_sklearn(fastsvm.from_sklearn(loaded))))
+    for model in loaded, exported:
+        assert type(model) is real
+        np.testing.assert_allclose(model.predict(X), theirs.predict(X))
+
+
+def test_a_warning_names_the_modules_that_came_first(folder):
+    (folder / "derives.py").write_text("import sklearn.svm\nclass Mine(sklearn.svm.SVR): ...")
+    (folder / "bounds.py").write_text("from sklearn.svm import l1_min_c as bound")
+    (folder / "patient.py").write_text("from sklearn import svm\nfrom fastsvm import SVC")
+    code = """
+        import warnings, library, derives, bounds, patient
+        with warnings.catch_warnings(record=True) as caught:
+            fastsvm.patch_sklearn()
+        print(len(caught), caught[0].filename, caught[0].message)
+    """
+    printed = run_beside_library(code, folder)
+    assert printed.startswith("1 <string> It is too late to patch bounds, derives, library: ")
+
+
+def test_pickles_of_derived_classes_open_while_patched(folder):
+    setting = """
+        import pickle, scipy.sparse as sp
+        from sklearn.base import clone
+        X = np.random.default_rng(0).normal(size=(60, 3))
+        y = (X[:, 0] > 0) + 1 * (X[:, 1] > 1)
+    """
+    store = """
+        from library import *
+        from sklearn.metrics.pairwise import rbf_kernel
+        models = [Scaled().fit(X, y), Scaled().fit(X, y > 0), Tube().fit(sp.csr_array(X), y)]
+        models += [Tube(kernel=rbf_kernel).fit(X, y), Frontier().fit(X), Line().fit(X, y)]
+        answers = [getattr(m, "decision_function", m.predict)(X) for m in models]
+        with open("models", "wb") as file:
+            pickle.dump((models, answers, models[0].predict_proba(X), Tube(C=3)), file)
+    """
+    load = """
+        fastsvm.patch_sklearn()
+        with open("models", "rb") as file:
+            models, answers, probabilities, unfitted = pickle.load(file)
+        for model, expected in zip(pickle.loads(pickle.dumps(models)), answers):
+            assert np.allclose(getattr(model, "decision_function", model.predict)(X), expected)
+            clone(model).fit(X, y)
+        assert np.allclose(models[0].predict_proba(X), probabilities, atol=6e-3)
+        print(len(models), models[0].rows_, unfitted.fit(X, y).kkt_violation_ <= 1e-3)
+    """
+    run_beside_library(setting + store, folder)
+    assert run_beside_library(setting + load, folder) == "6 60 True"
+
+
+def test_joblibs_workers_follow_the_patch(folder):
+    code = """
+        import joblib, warnings
+        warnings.simplefilter("error", UserWarning)
+
+        def solver():
+            import library
+            return library.solver()
+
+        def ask():
+            print(*set(joblib.Parallel(2)(joblib.delayed(solver)() for _ in range(4))))
+
+        ask()
+        fastsvm.patch_sklearn()
+        ask()
+        fastsvm.unpatch_sklearn()
+        ask()
+    """
+    assert run_beside_library(code, folder).split() == ["sklearn", "fastsvm", "sklearn"]
+
+
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_a_worker_is_patched_before_it_imports_a_task(folder, backend):
+    code = f"""
+        import joblib, multiprocessing
+        multiprocessing.set_start_method("spawn")
+        fastsvm.patch_sklearn()
+        import library
+        tasks = [joblib.delayed(library.solver)() for _ in range(2)]
+        print(*joblib.Parallel(2, backend="{backend}")(tasks))
+    """
+    assert run_beside_library(code, folder) == "fastsvm fastsvm"
+
+
+def test_skl2onnx_takes_our_models_when_imported_under_the_patch():
+    code = """
+        import pytest
+        fastsvm.patch_sklearn()
+        import onnxruntime, skl2onnx, sklearn.svm
+        X = np.random.default_rng(0).normal(size=(120, 3)).astype(np.float32)
+        y = (X[:, 0] > 0) + 1 * (X[:, 1] > 0)
+        for name in "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR":
+            model = getattr(sklearn.svm, name)().fit(X[:80], y[:80])
+            session = onnxruntime.InferenceSession(skl2onnx.to_onnx(model, X).SerializeToString())
+            predicted = session.run(None, {"X": X[80:]})[0].ravel()
+            print(np.allclose(predicted, model.predict(X[80:]), atol=1e-4))
+        with pytest.raises(AttributeError, match="no laplacian kernel"):
+            skl2onnx.to_onnx(fastsvm.SVC(kernel="laplacian").fit(X, y), X)
+    """
+    assert run_python(code).split() == ["True"] * 7
+
+
+PROGRAM = """
+    import os, sys
+    import library
+
+    class Mine: ...
+
+    print(library.solver(), file=sys.stderr)
+    print(__name__, sys.argv, os.path.abspath(__file__), os.path.abspath(sys.path[0]))
+    print(sys.modules["__main__"].Mine is Mine, __package__ or None)
+    sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize("target", ["inner/program.py", "inner", "-m inner.program", "-m inner"])
+def test_a_program_runs_as_python_runs_it(folder, target):
+    (inner := folder / "inner").mkdir()
+    (inner / "library.py").write_text(dedent(LIBRARY))
+    for name in "program.py", "__main__.py":
+        (inner / name).write_text(dedent(PROGRAM))
+    arguments = [*target.split(), "--help", "-m", "--", "two words"]
+    plain = python("-W", "ignore", *arguments, cwd=folder)
+    ours = python("-W", "error::UserWarning", "-m", "fastsvm", *arguments, cwd=folder)
+    assert (plain.stderr, ours.stderr) == ("sklearn\n", "fastsvm\n")
+    assert (ours.returncode, ours.stdout) == (7, plain.stdout)
+
+
+def test_a_script_stays_main_until_the_process_ends(folder):
+    code = """
+        import atexit, os, pickle
+        class Mine: ...
+        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Mine()))) is Mine))
+        print(os.path.isabs(__file__))
+        raise KeyError("its own error")
+    """
+    (folder / "script.py").write_text(dedent(code))
+    done = python("-m", "fastsvm", "script.py", cwd=folder)
+    assert (done.returncode, done.stdout.split()) == (1, ["True", "True"])
+    assert done.stderr.endswith("KeyError: 'its own error'\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "usage: python -m fastsvm"),
+        (["missing.py"], 2, "cannot open 'missing.py'"),
+        (["-m", "missing"], 1, "no module named 'missing'"),
+    ],
+)
+def test_mistakes_on_the_command_line(folder, arguments, status, message):
+    done = python("-m", "fastsvm", *arguments, cwd=folder)
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+    assert message in done.stderr
+
+
+def test_the_ipython_extension(folder):
+    pytest.importorskip("IPython")
+    code = """
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance()
+        for magic in "load_ext", "unload_ext":
+            shell.run_cell(f"%{magic} fastsvm\\nfrom sklearn.svm import SVC").raise_error()
+            print(shell.user_ns["SVC"] is fastsvm.SVC)
+    """
+    assert run_python(code, env=os.environ | {"IPYTHONDIR": str(folder)}) == "True\nFalse"
