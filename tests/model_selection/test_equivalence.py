@@ -18,7 +18,7 @@ from fastsvm import SVC
 from fastsvm._svm.base import KernelSVM
 from fastsvm.model_selection import GridSearchCV, _table
 
-PIPELINE_GRID = {"svc__C": [0.1, 1]}
+PIPELINE_GRID = {"svc__C": [0.1, 0.3, 1, 3]}  # enough fits for a table of each fold to pay
 X, y = data_for(SVC(), width=WIDE)
 
 
@@ -36,8 +36,9 @@ class CrossFitted(TransformerMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize("scoring", [mean_response, mean_decision, None])
-def test_training_scores_come_from_transform(scoring):
-    model = make_pipeline(CrossFitted(), SVC(tol=TIGHT))
+@pytest.mark.parametrize("later", [[], [StandardScaler()]])
+def test_training_scores_come_from_transform(scoring, later):
+    model = make_pipeline(CrossFitted(), *later, SVC(tol=TIGHT))
     compare(model, PIPELINE_GRID, X, y, scoring=scoring)
 
 
@@ -66,7 +67,7 @@ def test_only_a_convex_fit_starts_from_another(params, is_warm, in_pipeline, mon
     monkeypatch.setattr(KernelSVM, "_earlier_coef", recorded)
     model, grid = SVC(**params), {"C": [0.1, 1]}
     if in_pipeline:
-        model, grid = make_pipeline(model), PIPELINE_GRID
+        model, grid = make_pipeline(model), {"svc__C": grid["C"]}
     GridSearchCV(model, grid, cv=2, refit=False, error_score="raise").fit(rbf_kernel(X), y)
     assert sum(start is not None for start in starts) == 2 * is_warm
 
