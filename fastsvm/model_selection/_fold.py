@@ -66,10 +66,16 @@ class Fold:
         self._fit_params = take_params(X, scoring.fit_params, train)
         self._head: Pipeline | None = None
         self._head_error: str | None = None
-        self._scored = {TRAIN: self._X_fit, TEST: X_test} if only_predicts(scoring.scorer) else {}
+        self._scored: dict[int, Data] = {}
         name, _ = last_step(model)
+        if name is None and only_predicts(scoring.scorer):
+            self._scored = {TRAIN: self._X_fit, TEST: X_test}
         if name is not None:
-            self._pass_through_head(name)
+            self._fit_head(name)
+            if self._head is not None and only_predicts(scoring.scorer):
+                self._transform(self._head, TEST, X_test)
+                if scoring.return_train_score:  # TargetEncoder's `fit_transform` gives other rows
+                    self._transform(self._head, TRAIN, self._rows(TRAIN)[0])
             parts = [self._X_fit, self._scored[TEST]] if TEST in self._scored else [self._X_fit]
             rows = np.concatenate(self._split[: len(parts)])
             whole = Table(parts, class_order(model, y, rows))
@@ -100,28 +106,26 @@ class Fold:
         X, y = split_rows(self._model, self._X, self._y, self._split[part], self._split[TRAIN])
         return X, y
 
-    def _pass_through_head(self, name: str) -> None:
-        head, given, self._scored = head_of(self._model), self._scored, {}
+    def _fit_head(self, name: str) -> None:
+        head = head_of(self._model)
         params, self._fit_params = divide(self._fit_params, name)
         try:
             self._X_fit = head.fit_transform(self._X_fit, self._targets[TRAIN], **params)
         except Exception:
-            if self._scoring.error_score == "raise":
-                raise
-            self._head_error = format_exc()
+            self._head_error = self._failure()
+        else:
+            self._head = head
+
+    def _transform(self, head: Pipeline, part: int, X: Data) -> None:
+        """Prepare a part for scoring. A step that fails on it fails again in each cell's scorer."""
+        try:
+            X = transformed(head, X)
+        except Exception:
             return
-        self._head = head
-        # The training rows too, since `fit_transform` may differ: TargetEncoder's cross-fits.
-        for part in given if self._scoring.return_train_score else given.keys() - {TRAIN}:
-            X = given[TEST] if part == TEST else self._rows(TRAIN)[0]  # a step may overwrite X
-            try:
-                X = transformed(head, X)
-            except Exception:  # it recurs in the scorer, where `error_score` applies
-                continue
-            if num_samples(X) != len(self._split[part]):  # as does this
-                continue
-            # The table knows the training rows by their identity.
-            self._scored[part] = self._X_fit if part == TRAIN and _same(X, self._X_fit) else X
+        if part == TRAIN and _same(X, self._X_fit):
+            self._scored[part] = self._X_fit  # which the table knows by its identity
+        elif num_samples(X) == len(self._split[part]):
+            self._scored[part] = X
 
     def _fit(self, svm: KernelSVM) -> str | None:
         """Fit the last step. Returns the traceback of a failure, for the search to report."""
@@ -132,11 +136,15 @@ class Fold:
         try:
             svm.fit(self._X_fit, self._targets[TRAIN], **self._fit_params)
         except Exception:
-            if self._scoring.error_score == "raise":
-                raise
-            return format_exc()
+            return self._failure()
         self.view.previous = svm
         return None
+
+    def _failure(self) -> str:
+        """The traceback of the exception being handled, unless `error_score` is to raise it."""
+        if self._scoring.error_score == "raise":
+            raise
+        return format_exc()
 
     def _score(self, svm: KernelSVM, part: int) -> Any:
         scorer, _, score_params, _, error_score = self._scoring
