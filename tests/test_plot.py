@@ -49,9 +49,9 @@ def test_importing_leaves_matplotlib_alone(tmp_path):
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
-def test_missing_matplotlib_names_the_extra(monkeypatch):
+def test_missing_matplotlib_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"fastsvm\[plot\]"):
+    with pytest.raises(ImportError, match=r"pip install matplotlib$"):
         draw(SVC().fit(X, Y), X, Y)
 
 

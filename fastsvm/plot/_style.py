@@ -21,7 +21,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
-        raise ImportError("Drawing needs matplotlib: pip install 'fastsvm[plot]'.") from error
+        raise ImportError("Drawing needs matplotlib: pip install matplotlib") from error
     return plt.subplots(layout="constrained")[1]
 
 
