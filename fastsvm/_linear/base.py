@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._estimator import Estimator
 from fastsvm._linear.algebra import BLOCK_ENTRIES
@@ -18,12 +18,16 @@ from fastsvm._linear.methods import Design
 from fastsvm._linear.serial_blas import serial_blas
 from fastsvm._scaling import oversized_columns
 from fastsvm._sklearn_private import Interval, StrOptions
+from fastsvm._text_columns import validate_data
 from fastsvm._threads import available_threads
 from fastsvm._typing import Array, Data, Floats, Matrix
 from fastsvm._validation import canonical, check_finite, needs_no_conversion
 
 # On fewer entries the solvers mostly hold the GIL, and threads only get in each other's way.
 MIN_THREADED_ENTRIES = 50_000
+
+# Prediction converts these a block at a time. Text and objects become the first one, up front.
+NUMERIC = [np.float64, np.float32, np.float16, np.bool_, *map(np.dtype, np.typecodes["AllInteger"])]
 
 
 class LinearModel(Estimator):
@@ -94,7 +98,9 @@ class LinearModel(Estimator):
         """One column of scores for each row of `coef_`."""
         check_is_fitted(self)
         if not needs_no_conversion(self, X):
-            X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
+            X = validate_data(
+                self, X, accept_sparse="csr", dtype=NUMERIC, ensure_all_finite=False, reset=False
+            )
         if sp.issparse(X):  # on a new container, because SciPy's check rebinds the arrays
             type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format()
         coef = self.coef_ if sp.issparse(self.coef_) else np.atleast_2d(self.coef_)

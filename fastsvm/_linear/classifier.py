@@ -14,10 +14,13 @@ from fastsvm._linear.iteration import Fit, Supervisor
 from fastsvm._linear.loss import Loss
 from fastsvm._linear.methods import Design, minimise_joint, minimise_l2
 from fastsvm._linear.proximal_newton import proximal_newton
+from fastsvm._probability_advice import AdviceIfMissing
 from fastsvm._sklearn_private import StrOptions, unpatched_svm
 from fastsvm._sparse import sparse_class
 from fastsvm._typing import Array, Data, Floats, Indices
 from fastsvm._validation import class_weights, encode_labels, row_weights
+
+USE_CALIBRATION = "To get probabilities, wrap it in sklearn.calibration.CalibratedClassifierCV."
 
 
 # The other estimators are virtual subclasses of scikit-learn's, which its LinearSVC does not allow.
@@ -88,6 +91,9 @@ class LinearSVC(LinearModel, unpatched_svm.LinearSVC):
         "multi_class": [StrOptions({"ovr", "crammer_singer"})],
         "penalty": [StrOptions({"l1", "l2"})],
     }
+
+    predict_proba = AdviceIfMissing(USE_CALIBRATION)
+    predict_log_proba = AdviceIfMissing(USE_CALIBRATION)
 
     def __init__(
         self,

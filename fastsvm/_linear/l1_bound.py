@@ -7,6 +7,7 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import check_array, check_consistent_length
 
 from fastsvm._sklearn_private import Interval, StrOptions, validate_params
+from fastsvm._text_columns import name_text_columns
 from fastsvm._typing import Data
 from fastsvm._validation import canonical
 
@@ -58,7 +59,11 @@ def l1_min_c(
     >>> l1_min_c([[-1], [1]], [0, 1])
     0.25
     """
-    X = canonical(check_array(X, accept_sparse="csr", dtype=np.float64))
+    try:
+        X = canonical(check_array(X, accept_sparse="csr", dtype=np.float64))
+    except ValueError as error:
+        name_text_columns(X, error)
+        raise
     check_consistent_length(X, y)
     signs = LabelBinarizer(neg_label=-1).fit_transform(y)
     pull = np.abs(X.T @ signs).max()

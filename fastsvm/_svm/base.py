@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._conversion.record import libsvm_obstacle
 from fastsvm._core.kernel import Kernel, StoredKernel
@@ -26,6 +26,7 @@ from fastsvm._solver.problems import Settings
 from fastsvm._svm.advice import scaling_advice, shortfall
 from fastsvm._svm.decisions import Machines, Scorer, formula_scorer, in_blocks, linear_scorer
 from fastsvm._svm.training import Outcome, Training
+from fastsvm._text_columns import validate_data
 from fastsvm._typing import Array, Data, Floats, Indices, Matrix
 from fastsvm._validation import aligned, canonical, check_finite, needs_no_conversion, row_weights
 

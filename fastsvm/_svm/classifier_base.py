@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fastsvm._core.platt import fit_sigmoids
 from fastsvm._kernels.gram import Gram
+from fastsvm._probability_advice import AdviceIfMissing
 from fastsvm._sklearn_private import Hidden, StrOptions
 from fastsvm._solver.formulations import Pairs
 from fastsvm._solver.problems import Folds, Problems
@@ -34,6 +35,11 @@ def _offers_probabilities(estimator: "KernelClassifier") -> bool:
     if not _wants_probabilities(estimator):
         raise AttributeError("predict_proba is not available when probability=False")
     return True
+
+
+def _needs_probability(method: Any) -> AdviceIfMissing:
+    advice = "To get probabilities, fit with probability=True."
+    return AdviceIfMissing(advice, available_if(_offers_probabilities)(method))
 
 
 class KernelClassifier(ClassifierMixin, KernelSVM):
@@ -194,7 +200,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
 
         return self._decide(X, finish)
 
-    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    @_needs_probability
     def predict_proba(self, X: Data) -> Floats:
         """Estimate each class's probability. The model must be fitted with `probability` set.
 
@@ -210,7 +216,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         """
         return self._decide(X, self._probabilities)
 
-    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    @_needs_probability
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`, which is -inf for a class without weight."""
         with np.errstate(divide="ignore"):
@@ -219,7 +225,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
     def _probabilities(self, decisions: Floats) -> Floats:
         if not len(self.probA_):
             raise NotFittedError(
-                "predict_proba is not available when fitted with probability=False"
+                "predict_proba is not available when fitted with probability=False. Fit again."
             )
         # The sigmoids are in the solver's signs, as in scikit-learn.
         oriented = -decisions if len(self.classes_) == 2 else decisions
