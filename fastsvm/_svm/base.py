@@ -233,7 +233,8 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             raise ValueError(
                 " ".join([self._without_hard_margin, cure, *scaling_advice(oversized)])
             )
-        advice = shortfall(outcome, self.get_params(deep=False), oversized)
+        # Not `get_params`, which lacks those that a derived class does not take.
+        advice = shortfall(outcome, self.__dict__, oversized)
         warnings.warn(advice, ConvergenceWarning, stacklevel=4)
 
     # Predicting

@@ -7,6 +7,7 @@ import pytest
 import sklearn.svm
 from samples import data_for
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
 
@@ -25,6 +26,16 @@ def test_an_estimator_is_an_instance_of_its_twin_alone(name):
         assert [one for one in NAMES if isinstance(model, getattr(sklearn.svm, one))] == [name]
         assert type(clone(model)) is type(model)
     assert not isinstance(getattr(sklearn.svm, name)(), ours)
+
+
+def test_a_derived_class_with_other_parameters_can_fall_short():
+    class Hasty(fastsvm.SVC):
+        def __init__(self, steps=1):
+            super().__init__(max_iter=steps)
+            self.steps = steps
+
+    with pytest.warns(ConvergenceWarning, match="max_iter=1"):
+        Hasty().fit(*data_for(Hasty()))
 
 
 def svm_functions_run_by(model):
