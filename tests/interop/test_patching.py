@@ -166,6 +166,22 @@ def test_a_worker_is_patched_before_it_imports_a_task(folder, backend):
     assert run_beside_library(code, folder) == "fastsvm fastsvm"
 
 
+def test_a_dask_worker_is_patched_on_request(folder):
+    code = """
+        from distributed import Client
+
+        def solver():
+            sys.path.insert(0, ".")
+            import library
+            return library.solver()
+
+        with Client(n_workers=1, host="127.0.0.1", dashboard_address=None) as client:
+            client.run(fastsvm.patch_sklearn)
+            print(client.submit(solver).result())
+    """
+    assert run_beside_library(code, folder) == "fastsvm"
+
+
 def test_skl2onnx_takes_our_models_when_imported_under_the_patch():
     code = """
         import pytest
