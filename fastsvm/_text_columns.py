@@ -1,6 +1,5 @@
 """Names the columns of X that hold text, where scikit-learn's error quotes only one value."""
 
-import reprlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +7,8 @@ import numpy as np
 from sklearn.utils import validation
 
 from fastsvm._typing import Data
+
+MOST_NAMED = 10  # columns, which keeps the message readable
 
 
 def validate_data(estimator: Any, X: Data = "no_validation", *args: Data, **checks: Any) -> Any:
@@ -22,9 +23,10 @@ def validate_data(estimator: Any, X: Data = "no_validation", *args: Data, **chec
 def name_text_columns(X: Data, error: ValueError) -> None:
     """Raise a better error than the one that validation gave, if X has text."""
     if names := [name for name, column in _columns(X) if _has_text(column)]:
+        listed = ", ".join(map(repr, names[:MOST_NAMED])) + " and more" * (len(names) > MOST_NAMED)
         raise ValueError(
-            f"X has text in column{'s' * (len(names) > 1)} {reprlib.repr(names)[1:-1]}, and an SVM "
-            f"takes numbers. Drop the text, or encode it with OneHotEncoder. ({error})"
+            f"X has text in column{'s' * (len(names) > 1)} {listed}, and an SVM takes numbers. "
+            f"Drop the text, or encode it with OneHotEncoder. ({error})"
         ) from error
 
 

@@ -36,8 +36,10 @@ def test_a_text_column_is_named(estimator, table):
 
 
 def test_every_text_column_is_named():
-    with pytest.raises(ValueError, match="text in columns 'town', 'pet', "):
-        l1_min_c(FRAME.assign(pet="cat"), Y)
+    with pytest.raises(ValueError, match=f"text in columns 'town', '{'pet' * 20}', "):
+        l1_min_c(FRAME.assign(**{"pet" * 20: "cat"}), Y)
+    with pytest.raises(ValueError, match="8, 9 and more, "):
+        l1_min_c(np.full((4, 500), "cat"), Y)
 
 
 @pytest.mark.parametrize(

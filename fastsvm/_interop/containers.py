@@ -35,9 +35,9 @@ def to_sklearn(model: Any) -> Any:
     Returns
     -------
     converted : object
-        It gives the same predictions and decisions. **Its `predict_proba` can differ by about
-        0.005** with ``probability=True``, because scikit-learn stops early when it combines the
-        pairs' probabilities, and fastsvm solves for them exactly.
+        It gives the same predictions and decisions. **Its `predict_proba` can differ by up to
+        about 0.005** with ``probability=True``, because scikit-learn stops early when it combines
+        the pairs' probabilities, and fastsvm solves for them exactly.
 
     Raises
     ------
@@ -66,22 +66,14 @@ def to_sklearn(model: Any) -> Any:
 def from_sklearn(model: Any) -> Any:
     """Copy an SVM, or whatever holds SVMs, with fastsvm's classes in place of scikit-learn's.
 
-    Nothing is refitted, and the original is left alone.
-
-    Parameters
-    ----------
-    model : object
-        An SVM, or a pipeline, search, wrapper, ensemble, list or dict with SVMs at any depth.
-        It need not be fitted.
-
-    Returns
-    -------
-    converted : object
-        It predicts alike, with probabilities as close as :func:`to_sklearn` says. A fitted SVM's
-        `kkt_violation_` is NaN, because nothing was measured.
+    This is the reverse of :func:`to_sklearn`, and takes the same kinds of `model`, fitted or not.
+    The copy predicts alike, with probabilities as close as that function says. A fitted SVM's
+    `kkt_violation_` is NaN, because nothing was measured.
 
     Raises
     ------
+    ValueError
+        If an SVM was fitted with a class of zero weight, which scikit-learn loses track of.
     TypeError
         If there is no SVM in `model`.
 

@@ -47,10 +47,8 @@ def patch_sklearn() -> None:
     if _displaced_names:
         return
     current = {name: getattr(sklearn.svm, name) for name in REPLACEMENTS}
-    # First, so that nothing is patched if warnings are errors.
-    if late := _modules_holding(
-        [one for one in current.values() if one not in REPLACEMENTS.values()]
-    ):
+    theirs = [one for one in current.values() if one not in REPLACEMENTS.values()]
+    if late := _modules_holding(theirs):  # first, so that nothing changes if warnings are errors
         warnings.warn(
             f"It is too late to patch {', '.join(late)}: what they have already imported from "
             "sklearn.svm keeps scikit-learn's solver. Patch before those imports, or start the "
