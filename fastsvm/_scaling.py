@@ -15,11 +15,11 @@ MAX_NAMED_COLUMNS = 5
 
 def oversized_columns(estimator: BaseEstimator, X: Matrix) -> list[Any]:
     """Their names if the estimator knows them, else their positions. The largest come first."""
-    sizes = (
-        abs(X).max(axis=0).toarray().ravel()
-        if sp.issparse(X)
-        else np.maximum(X.max(axis=0), -X.min(axis=0))
-    )
+    if sp.issparse(X):
+        sizes = np.zeros(X.shape[1], X.dtype)
+        np.maximum.at(sizes, X.indices, np.abs(X.data))
+    else:
+        sizes = np.maximum(X.max(axis=0), -X.min(axis=0).astype(np.float64))
     typical = np.median(sizes[sizes > 0]) if sizes.any() else 1
     largest = np.argsort(-sizes, kind="stable")[:MAX_NAMED_COLUMNS]
     oversized = largest[sizes[largest] > BADLY_SCALED * min(typical, 1)]

@@ -11,7 +11,7 @@ import numpy as np
 cdef enum:
     CACHE_LINE = 64
     FIRST_BLOCK = 1 << 16  # all that a tiny problem needs
-    LARGEST_BLOCK = 1 << 25  # growth stops doubling here, so that little is reserved in vain
+    LARGEST_BLOCK = 1 << 23  # growth stops doubling here, so that little is reserved in vain
 
 
 cdef inline char *aligned(void *address) noexcept nogil:
@@ -47,7 +47,10 @@ cdef class Arena:
         self.mark = Mark(&self.origin, NULL)
 
     cdef Block *allocate(self, Py_ssize_t size) except NULL:
-        size = max(size, min(3 * self.reserved, LARGEST_BLOCK), FIRST_BLOCK) + 3 * CACHE_LINE
+        # A whole number of such requests, since rows and packs come in long runs of one size.
+        size += CACHE_LINE
+        size *= 1 + max(min(3 * self.reserved, LARGEST_BLOCK), FIRST_BLOCK) // size
+        size += 3 * CACHE_LINE
         # NumPy asks the system for huge pages, and raises MemoryError.
         cdef unsigned char[::1] buffer = np.empty(size, np.uint8)
         self.buffers.append(buffer)

@@ -1,111 +1,124 @@
-"""Makes `tol` true: recomputes in float64 every entry of the gradient that could break it.
+"""Proves how far a level is from its optimum, rounding errors included. See docs/proof.md.
 
-The solver's gradient drifts, through float32 kernel values and through many small updates. A probe
-of rows measures that drift. Every row that a multiple of it could turn into a violator is then
-recomputed from the coefficients, which may reveal more drift, until no row is in doubt.
+The solver's gradient is inexact: its kernel values are rounded, mostly to float32, and so is each
+of its many updates. Every entry carries a worst-case bound on that error, derived as in Higham,
+"Accuracy and stability of numerical algorithms", 2002, chapter 3. An entry whose error could hide
+the largest violation is recomputed from the coefficients, which leaves it a far smaller bound.
 """
 
-from libc.math cimport fabs
-from libc.string cimport memset
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
 
-from fastsvm._core.expansion cimport add_weighted_rows
-from fastsvm._core.level cimport find_extremes, gap, is_free, middle, scan
-from fastsvm._core.loops cimport FLOAT64, STRIP
+from fastsvm._core.bounded_product cimport WeightedRows
+from fastsvm._core.level cimport find_extremes, scan, side_of
 
-# An unchecked row is trusted to err by at most this many times the worst of the checked ones. For
-# normal errors, the worst of a probe is about 2.4 deviations, and this leaves about 10.
-cdef double SAFETY = 4
-
-
-cdef struct Review:
-    Py_ssize_t *support
-    double *weights
-    Py_ssize_t n_support
-    char *is_exact
-    Py_ssize_t *queue
-    Py_ssize_t n_queued
+# An error below this share of `tol` is not worth a recomputation. It still counts in the bound.
+cdef double NEGLIGIBLE = 1e-4
+# Of a slope's own size, in roundings of half an epsilon: one for the end of its sum, three for
+# adding epsilon and the error and for comparing, and four for the intercept that is made of it.
+# As many again let the bound stand when it is checked from float64 predictions.
+cdef double SLOPE_ERROR = 8 * DBL_EPSILON
 
 
-cdef int correct_gradient(
-    Audit *audit, Level *level, double tol, Worker worker, Kernel kernel
-) except -1 nogil:
-    """Afterwards, a gap within `tol` is true of the exact gradient too."""
-    mark = worker.arena.mark
-    cdef Review review = Review(
-        worker.arena.indices(level.n), worker.arena.doubles(level.n), 0,
-        <char *> worker.arena.take(level.n), worker.arena.indices(level.n), 0
-    )
+cdef void restart(Drift *drift, const Level *level) noexcept nogil:
+    memcpy(drift.start, level.coef, level.n * sizeof(double))
+    drift.n_updates = drift.distance = 0
+
+
+cdef void reset_errors(Level *level, Drift *drift, double error) noexcept nogil:
+    """Declare every entry's error: zero for an exact gradient, infinite for one of unknown past."""
     cdef Py_ssize_t i
-    memset(review.is_exact, False, level.n)
     for i in range(level.n):
-        review.support[review.n_support] = level.rows[i]
-        review.weights[review.n_support] = -level.coef[i]
-        review.n_support += level.coef[i] != 0
-    queue_probe(&review, level)
-    while review.n_queued:
-        recompute(&review, audit, level, worker, kernel)
-        queue_doubtful(&review, audit, level, max(tol, gap(level)))
+        level.error[i] = error
+    restart(drift, level)
+
+
+cdef void bound_errors(Level *level, Drift *drift, const double *error_factors) noexcept nogil:
+    """Add the drift to the errors. K[i, j] was off by error_factors[i] * error_factors[j] at most.
+
+    A kernel value has the same error at every use, so only a coefficient's net change counts.
+    """
+    cdef Py_ssize_t i
+    cdef double largest_entry, weighted_factors = 0
+    if not drift.n_updates:
+        return
+    for i in range(level.n):
+        weighted_factors += fabs(level.coef[i] - drift.start[i]) * error_factors[level.rows[i]]
+    for i in range(level.n):
+        largest_entry = fabs(level.gradient[i]) + drift.lengths[level.rows[i]] * drift.distance
+        level.error[i] += error_factors[level.rows[i]] * weighted_factors
+        level.error[i] += (drift.n_updates + 1) * DBL_EPSILON * largest_entry
+    restart(drift, level)
+
+
+cdef inline bint is_doubtful(const Level *level, Py_ssize_t i, double tol) noexcept nogil:
+    """Whether this slope could be one of its side's two extremes. So could any with a NaN error."""
+    cdef const Side *side = side_of(level, i)
+    # Twice the error, because the extremes themselves are about to be corrected.
+    cdef double reach = 2 * level.error[i]
+    return not (level.error[i] <= NEGLIGIBLE * tol or (
+        level.gradient[i] + level.rise[i] + reach <= side.top
+        and level.gradient[i] + level.fall[i] - reach >= side.bottom
+    ))
+
+
+cdef int recompute_doubtful(
+    Level *level, const double *linear, double tol, Worker worker, BoundedProduct product
+) except -1 nogil:
+    """`linear` is the problem's p, indexed by the level's `origin`. No drift may be pending."""
+    mark = worker.arena.mark
+    cdef Py_ssize_t *support = worker.arena.indices(level.n_support + 1)
+    cdef double *weights = worker.arena.doubles(level.n_support + 1)
+    cdef Py_ssize_t *doubtful = worker.arena.indices(level.n)
+    cdef char *is_recomputed = <char *> memset(worker.arena.take(level.n), False, level.n)
+    cdef WeightedRows sources = WeightedRows(support, weights, 0)
+    cdef Py_ssize_t i, count
+    for i in range(level.n):
+        support[sources.count], weights[sources.count] = level.rows[i], -level.coef[i]
+        sources.count += level.coef[i] != 0
+    while True:
+        count = 0
+        for i in range(level.n):
+            if level.origin[i] >= 0 and not is_recomputed[i] and is_doubtful(level, i, tol):
+                doubtful[count], is_recomputed[i] = i, True
+                count += 1
+        if count == 0:
+            break
+        recompute(level, doubtful, count, linear, sources, worker, product)
     worker.arena.mark = mark
     return 0
 
 
-cdef inline void enqueue(Review *review, const Level *level, Py_ssize_t i) noexcept nogil:
-    if level.origin[i] >= 0 and not review.is_exact[i]:
-        review.is_exact[i] = True
-        review.queue[review.n_queued] = i
-        review.n_queued += 1
-
-
-cdef void queue_probe(Review *review, const Level *level) noexcept nogil:
-    """One strip of rows: free variables, which are the nearest to violating, and any others."""
-    cdef Py_ssize_t i, n_seen = 0, stride = 1 + level.n_free // (STRIP // 2)
-    for i in range(level.n):
-        if is_free(level, i):
-            if n_seen % stride == 0:
-                enqueue(review, level, i)
-            n_seen += 1
-    cdef Py_ssize_t n_others = STRIP - review.n_queued
-    for i in range(n_others):
-        enqueue(review, level, i * level.n // n_others)
-
-
-cdef void queue_doubtful(
-    Review *review, const Audit *audit, const Level *level, double tol
-) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double doubt, distance
-    cdef double centres[2]
-    for i in range(2):
-        centres[i] = middle(&level.sides[i])
-    for i in range(level.n):
-        doubt = SAFETY * audit.drift * audit.error_scale[level.rows[i]]
-        distance = level.gradient[i] - centres[i >= level.sides[0].stop]
-        if max(distance + level.rise[i], -distance - level.fall[i]) + doubt > tol / 2:
-            enqueue(review, level, i)
-
-
 cdef int recompute(
-    Review *review, Audit *audit, Level *level, Worker worker, Kernel kernel
+    Level *level, const Py_ssize_t *variables, Py_ssize_t count, const double *linear,
+    WeightedRows sources, Worker worker, BoundedProduct product
 ) except -1 nogil:
     mark = worker.arena.mark
-    cdef Py_ssize_t *rows = worker.arena.indices(review.n_queued)
-    cdef double *exact = worker.arena.doubles(review.n_queued)
-    cdef Py_ssize_t k, i
-    for k in range(review.n_queued):
-        i = review.queue[k]
-        rows[k], exact[k] = level.rows[i], audit.linear[level.origin[i]]
-    add_weighted_rows(
-        worker, kernel, FLOAT64, review.support, review.weights, review.n_support, rows,
-        review.n_queued, exact
-    )
-    for k in range(review.n_queued):
-        i = review.queue[k]
-        audit.drift = max(
-            audit.drift, fabs(exact[k] - level.gradient[i]) / audit.error_scale[rows[k]]
-        )
-        level.gradient[i] = exact[k]
-    review.n_queued = 0
+    cdef Py_ssize_t *rows = worker.arena.indices(count)
+    cdef double *gradient = worker.arena.doubles(count)
+    cdef double *errors = worker.arena.doubles(count)
+    cdef Py_ssize_t k
+    for k in range(count):
+        rows[k], gradient[k] = level.rows[variables[k]], linear[level.origin[variables[k]]]
+    product.add(worker, sources, rows, count, gradient, errors)
+    for k in range(count):
+        level.gradient[variables[k]], level.error[variables[k]] = gradient[k], errors[k]
     scan(level, 0, level.n)
     find_extremes(level)
     worker.arena.mark = mark
     return 0
+
+
+cdef SlopeBounds bound_slopes(const Level *level, const Side *side) noexcept nogil:
+    cdef SlopeBounds bounds = SlopeBounds(-INFINITY, INFINITY)
+    cdef Py_ssize_t i
+    cdef double error
+    for i in range(side.start, side.stop):
+        if level.lower[i] < level.upper[i]:
+            error = level.error[i] + SLOPE_ERROR * (fabs(level.gradient[i]) + level.epsilon)
+            if not error < INFINITY:
+                return SlopeBounds(INFINITY, -INFINITY)
+            bounds.top = max(bounds.top, level.gradient[i] + level.rise[i] + error)
+            bounds.bottom = min(bounds.bottom, level.gradient[i] + level.fall[i] - error)
+    return bounds

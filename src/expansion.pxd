@@ -1,6 +1,6 @@
 from fastsvm._core.crew cimport Worker
 from fastsvm._core.kernel cimport Kernel
-from fastsvm._core.loops cimport Precision
+from fastsvm._core.loops cimport CompensatedSums, Precision
 
 
 # Several weighted sums over the same sources. The sources come in runs. Row w of the weights,
@@ -20,4 +20,9 @@ cdef int add_weighted_rows(
     Worker worker, Kernel kernel, Precision precision, const Py_ssize_t *sources,
     const double *weights, Py_ssize_t n_sources, const Py_ssize_t *targets, Py_ssize_t n_targets,
     double *sums
+) except -1 nogil
+
+cdef int add_compensated_rows(
+    Worker worker, Kernel kernel, const Py_ssize_t *sources, const double *weights,
+    Py_ssize_t n_sources, const Py_ssize_t *targets, Py_ssize_t n_targets, CompensatedSums sums
 ) except -1 nogil

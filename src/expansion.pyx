@@ -21,7 +21,7 @@ cdef struct Batch:
     const Py_ssize_t *targets
     Py_ssize_t n_targets
     Py_ssize_t pack_length
-    double *sums
+    CompensatedSums sums  # plain ones, if they have no corrections
 
 
 cdef Py_ssize_t scratch_size(Kernel kernel) noexcept:
@@ -40,7 +40,7 @@ cdef int add_batch_to_pack(void *context, Py_ssize_t part, char *scratch) except
         memory=scratch + (<Kernel> batch.kernel).tile_size(),
     )
     cdef void *tile[GROUP]
-    cdef Py_ssize_t r, w, count, output, run = 0, first = batch.start
+    cdef Py_ssize_t r, w, count, run = 0, first = batch.start
     for r in range(GROUP):
         tile[r] = advance(scratch, r * whole_strips(pack.count), batch.precision)
     (<Kernel> batch.kernel).fill(&pack, batch.precision)
@@ -52,18 +52,31 @@ cdef int add_batch_to_pack(void *context, Py_ssize_t part, char *scratch) except
             batch.queries + first - batch.start, count, &pack, batch.precision, tile
         )
         for w in range(expansion.n_weight_rows):
-            output = expansion.outputs[run * expansion.n_weight_rows + w]
-            loops_for(batch.precision).accumulate(
-                batch.sums + output * batch.n_targets + column, tile,
+            add_tile(
+                batch, expansion.outputs[run * expansion.n_weight_rows + w], column, tile,
                 expansion.weights + w * expansion.n_sources + first, count, pack.count
             )
         first += count
     return 0
 
 
+cdef inline void add_tile(
+    const Batch *batch, Py_ssize_t output, Py_ssize_t column, void **tile, const double *weights,
+    Py_ssize_t n_rows, Py_ssize_t length
+) noexcept nogil:
+    cdef CompensatedSums sums = batch.sums
+    sums.values += output * batch.n_targets + column
+    if sums.corrections == NULL:
+        loops_for(batch.precision).accumulate(sums.values, tile, weights, n_rows, length)
+        return
+    sums.corrections += column
+    sums.magnitudes += column
+    loops_for(FLOAT64).accumulate_compensated(sums, tile, weights, n_rows, whole_strips(length))
+
+
 cdef int add_expansion(
     Worker worker, Kernel kernel, Precision precision, const Expansion *expansion,
-    const Py_ssize_t *targets, Py_ssize_t n_targets, double *sums
+    const Py_ssize_t *targets, Py_ssize_t n_targets, CompensatedSums sums
 ) except -1 nogil:
     cdef Batch batch = Batch(
         <void *> kernel, precision, expansion, NULL, 0, 0, targets, n_targets,
@@ -89,7 +102,19 @@ cdef int add_weighted_rows(
     """sums[j] += sum over i of weights[i] * k(sources[i], targets[j])."""
     cdef Py_ssize_t only_output = 0
     cdef Expansion expansion = Expansion(sources, n_sources, weights, 1, &n_sources, &only_output)
-    return add_expansion(worker, kernel, precision, &expansion, targets, n_targets, sums)
+    return add_expansion(
+        worker, kernel, precision, &expansion, targets, n_targets, CompensatedSums(sums, NULL, NULL)
+    )
+
+
+cdef int add_compensated_rows(
+    Worker worker, Kernel kernel, const Py_ssize_t *sources, const double *weights,
+    Py_ssize_t n_sources, const Py_ssize_t *targets, Py_ssize_t n_targets, CompensatedSums sums
+) except -1 nogil:
+    """The same in float64, to sums that have room for whole strips."""
+    cdef Py_ssize_t only_output = 0
+    cdef Expansion expansion = Expansion(sources, n_sources, weights, 1, &n_sources, &only_output)
+    return add_expansion(worker, kernel, FLOAT64, &expansion, targets, n_targets, sums)
 
 
 @cython.final
@@ -103,7 +128,7 @@ cdef class Expander(Worker):
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
         return add_expansion(
             self, self.kernel, self.precision, &self.expansion, &self.targets[0],
-            self.targets.shape[0], &self.sums[0, 0]
+            self.targets.shape[0], CompensatedSums(&self.sums[0, 0], NULL, NULL)
         )
 
 

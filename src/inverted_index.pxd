@@ -1,5 +1,5 @@
 from fastsvm._core.loops cimport Metric, Precision
-from fastsvm._core.points cimport SparseRows
+from fastsvm._core.matrices cimport Rows
 
 # The most rows in one index. A query looks up its columns once per index, so they should be many.
 cdef enum:
@@ -10,14 +10,18 @@ cdef enum:
 cdef Py_ssize_t index_size(Py_ssize_t n_entries) noexcept nogil
 
 cdef Py_ssize_t count_entries(
-    const SparseRows *matrix, const Py_ssize_t *rows, Py_ssize_t count
+    Rows matrix, const Py_ssize_t *rows, Py_ssize_t count
 ) noexcept nogil
 
 cdef void build_index(
-    char *memory, const SparseRows *matrix, const Py_ssize_t *rows, Py_ssize_t count
+    char *memory, Rows matrix, const Py_ssize_t *rows, Py_ssize_t count
 ) noexcept nogil
 
 cdef void add_overlaps(
-    const char *memory, const SparseRows *matrix, Py_ssize_t row, Metric metric,
+    const char *memory, Rows matrix, Py_ssize_t row, Metric metric,
     Precision precision, void *out
+) noexcept nogil
+
+cdef double sparse_distance(
+    Rows A, Py_ssize_t i, Rows B, Py_ssize_t j, Metric metric
 ) noexcept nogil

@@ -2,6 +2,9 @@
 
 The index lists, for each column, the packed rows that have it. Columns are hashed, so its size
 follows the number of entries and not the width of the matrix.
+
+A distance is then the two rows' norms less their overlap, which cancels between large rows that
+are nearly equal. `sparse_distance` is the slow and accurate way for those.
 """
 
 from libc.math cimport fabs
@@ -56,7 +59,7 @@ cdef Py_ssize_t index_size(Py_ssize_t n_entries) noexcept nogil:
 
 
 cdef Py_ssize_t count_entries(
-    const SparseRows *matrix, const Py_ssize_t *rows, Py_ssize_t count
+    Rows matrix, const Py_ssize_t *rows, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t j, n_entries = 0
     for j in range(count):
@@ -65,7 +68,7 @@ cdef Py_ssize_t count_entries(
 
 
 cdef void build_index(
-    char *memory, const SparseRows *matrix, const Py_ssize_t *rows, Py_ssize_t count
+    char *memory, Rows matrix, const Py_ssize_t *rows, Py_ssize_t count
 ) noexcept nogil:
     """A counting sort of the rows' entries by bucket."""
     cdef Index *index = <Index *> memory
@@ -77,20 +80,20 @@ cdef void build_index(
     memset(starts, 0, (n_buckets + 1) * sizeof(Py_ssize_t))
     for j in range(count):
         for k in range(matrix.starts[rows[j]], matrix.starts[rows[j] + 1]):
-            starts[bucket_of(index, matrix.columns[k])] += 1
+            starts[bucket_of(index, matrix.column(k))] += 1
     for bucket in range(n_buckets):
         starts[bucket + 1] += starts[bucket]
     for j in range(count):
         for k in range(matrix.starts[rows[j]], matrix.starts[rows[j] + 1]):
-            bucket = bucket_of(index, matrix.columns[k])
+            bucket = bucket_of(index, matrix.column(k))
             starts[bucket] -= 1
             entries[starts[bucket]] = Entry(
-                hashed(matrix.columns[k]) << POSITION_BITS | j, matrix.values[k]
+                hashed(matrix.column(k)) << POSITION_BITS | j, matrix.value(k)
             )
 
 
 cdef void add_overlaps(
-    const char *memory, const SparseRows *matrix, Py_ssize_t row, Metric metric,
+    const char *memory, Rows matrix, Py_ssize_t row, Metric metric,
     Precision precision, void *out
 ) noexcept nogil:
     """Add what shared columns contribute to the metric, beyond the two rows' own norms."""
@@ -101,7 +104,7 @@ cdef void add_overlaps(
 
 
 cdef void scatter(
-    const Index *index, const SparseRows *matrix, Py_ssize_t row, Metric metric, real *out
+    const Index *index, Rows matrix, Py_ssize_t row, Metric metric, real *out
 ) noexcept nogil:
     cdef const Entry *entries = <const Entry *> (index + 1)
     cdef const Py_ssize_t *starts = <const Py_ssize_t *> (entries + index.n_entries)
@@ -109,13 +112,13 @@ cdef void scatter(
     cdef const Entry *ranges[LOOKAHEAD][2]
     for _ in range(ceil_div(stop - first, LOOKAHEAD)):
         for k in range(min(<Py_ssize_t> LOOKAHEAD, stop - first)):
-            bucket = bucket_of(index, matrix.columns[first + k])
+            bucket = bucket_of(index, matrix.column(first + k))
             ranges[k][0], ranges[k][1] = entries + starts[bucket], entries + starts[bucket + 1]
             prefetch(ranges[k][0])
             prefetch(ranges[k][1] - 1)
         for k in range(min(<Py_ssize_t> LOOKAHEAD, stop - first)):
             scatter_column(
-                ranges[k][0], ranges[k][1], matrix.columns[first + k], matrix.values[first + k],
+                ranges[k][0], ranges[k][1], matrix.column(first + k), matrix.value(first + k),
                 metric, out
             )
         first += LOOKAHEAD
@@ -134,3 +137,21 @@ cdef inline void scatter_column(
         overlap = fabs(x - z) - (fabs(x) + fabs(z)) if metric == MANHATTAN else x * z
         out[entry.key % INDEXED_PACK] += <real> overlap
         entry += 1
+
+
+cdef double sparse_distance(
+    Rows A, Py_ssize_t i, Rows B, Py_ssize_t j, Metric metric
+) noexcept nogil:
+    """From the differences between row i of A and row j of B, whose columns are sorted."""
+    cdef Py_ssize_t a = A.starts[i], a_stop = A.starts[i + 1]
+    cdef Py_ssize_t b = B.starts[j], b_stop = B.starts[j + 1]
+    cdef bint in_a, in_b
+    cdef double difference, total = 0
+    while a < a_stop or b < b_stop:
+        in_a = b == b_stop or (a < a_stop and A.column(a) <= B.column(b))
+        in_b = a == a_stop or (b < b_stop and B.column(b) <= A.column(a))
+        difference = (A.value(a) if in_a else 0) - (B.value(b) if in_b else 0)
+        total += fabs(difference) if metric == MANHATTAN else difference * difference
+        a += in_a
+        b += in_b
+    return total

@@ -29,6 +29,7 @@ cdef class Kernel:
 
     cdef Py_ssize_t pack_length(self, Py_ssize_t n_targets, int n_threads) noexcept nogil
     cdef Py_ssize_t batch_length(self) noexcept nogil
+    cdef Py_ssize_t rows_per_poll(self, Py_ssize_t row_length) noexcept nogil
     cdef Py_ssize_t tile_size(self) noexcept nogil
     cdef Query *stage_all(
         self, Worker worker, const Py_ssize_t *rows, Py_ssize_t count, Precision precision

@@ -13,9 +13,11 @@ import numpy as np
 cdef enum:
     PACKS_PER_THREAD = 8  # enough parts to even out the load
     BATCH_BYTES = 1 << 22  # of queries staged at once: they should stay in the last-level cache
-    LONGEST_BATCH = 4096  # keeps one part of a loop far below the time allowed for Ctrl-C
+    LONGEST_BATCH = 4096  # beyond this, packing the targets again for each batch costs nothing
     STAGING_BYTES = 1 << 16  # staged in one part: less is not worth handing to another thread
     ROWS_AHEAD = 1  # of a stored matrix: reading one row takes about as long as fetching the next
+
+cdef double CYCLES_PER_POLL = 2e8  # in float32, which leaves float64 well within a second
 
 
 cdef struct Staging:
@@ -67,7 +69,12 @@ cdef class Kernel:
 
     cdef Py_ssize_t batch_length(self) noexcept nogil:
         """The most queries to stage at once."""
-        return max(GROUP, min(BATCH_BYTES // (self.query_size + 1), LONGEST_BATCH))
+        cdef Py_ssize_t length = min(BATCH_BYTES // (self.query_size + 1), LONGEST_BATCH)
+        return min(max(GROUP, length), self.rows_per_poll(self.longest_pack))
+
+    cdef Py_ssize_t rows_per_poll(self, Py_ssize_t row_length) noexcept nogil:
+        """The most kernel rows to compute between two looks for Ctrl-C."""
+        return 1 + <Py_ssize_t> (CYCLES_PER_POLL / (self.cost * row_length))
 
     cdef Py_ssize_t tile_size(self) noexcept nogil:
         """Bytes for GROUP rows against any pack."""
@@ -155,7 +162,7 @@ cdef class CallbackKernel(Kernel):
         self.block = block
         self.cost = 1000  # unknown, so assume that no value is worth computing twice
         self.serial = True
-        self.longest_pack = 8192  # few calls
+        self.longest_pack = 4096  # few calls
 
     cdef int evaluate(
         self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,

@@ -15,13 +15,15 @@ cdef class KernelRows:
     cdef Arena memory
     cdef Level *level  # the one that is bound, or NULL
     cdef Precision precision
-    cdef Pack *packs
+    cdef Pack *packs  # those without memory are filled again for every use
+    cdef Py_ssize_t pack_budget, cache_loan  # bytes: the packs' own, and what the cache can spare
     cdef Py_ssize_t n_packs, pack_length
     cdef char *query_memory
 
     cdef int bind(
-        self, Worker worker, Level *level, Precision precision, int n_threads
+        self, Worker worker, Level *level, Precision precision, int n_threads, bint keep_packs
     ) except -1 nogil
+    cdef bint can_afford(self, Py_ssize_t pack_bytes) noexcept nogil
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
     cdef int copy_from(self, KernelRows parent) except -1 nogil
     cdef int complete(self, Worker worker) except -1 nogil

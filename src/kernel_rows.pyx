@@ -21,7 +21,8 @@ cdef struct Packing:
 
 cdef int fill_pack(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
     cdef Packing *job = <Packing *> context
-    (<Kernel> job.kernel).fill(&job.packs[part], job.precision)
+    if job.packs[part].memory != NULL:
+        (<Kernel> job.kernel).fill(&job.packs[part], job.precision)
     return 0
 
 
@@ -40,7 +41,7 @@ cdef struct Sweep:
 
 cdef int sweep_pack(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
     cdef Sweep *job = <Sweep *> context
-    cdef const Pack *pack = &job.packs[part]
+    cdef Pack pack = job.packs[part]
     cdef const Query *queries = job.queries
     cdef Py_ssize_t column = pack.rows - job.level.rows
     cdef Py_ssize_t group, first, count, r, n_missing
@@ -57,7 +58,11 @@ cdef int sweep_pack(void *context, Py_ssize_t part, char *scratch) except -1 nog
                 rows[r] = advance(job.homes[first + r], column, job.precision)
             to_compute[n_missing] = rows[r]
             n_missing += job.missing[first + r]
-        (<Kernel> job.kernel).evaluate(queries, n_missing, pack, job.precision, to_compute)
+        if n_missing and pack.memory == NULL:
+            pack.memory = scratch + (<Kernel> job.kernel).tile_size()
+            (<Kernel> job.kernel).fill(&pack, job.precision)
+        if n_missing:
+            (<Kernel> job.kernel).evaluate(queries, n_missing, &pack, job.precision, to_compute)
         queries += n_missing
         if job.changes != NULL:
             for r in range(count):
@@ -71,18 +76,21 @@ cdef int sweep_pack(void *context, Py_ssize_t part, char *scratch) except -1 nog
 
 @cython.final
 cdef class KernelRows:
-    def __init__(self, Kernel kernel, Py_ssize_t cache_size):
+    def __init__(self, Kernel kernel, Py_ssize_t cache_size, Py_ssize_t pack_budget):
         self.kernel = kernel
         self.cache = RowCache(cache_size)
+        self.pack_budget, self.cache_loan = pack_budget, cache_size // 2
         self.memory = Arena()
 
     cdef int bind(
-        self, Worker worker, Level *level, Precision precision, int n_threads
+        self, Worker worker, Level *level, Precision precision, int n_threads, bint keep_packs
     ) except -1 nogil:
-        """Pack this level's points for so many threads, and start an empty cache."""
-        cdef Py_ssize_t p, start
+        """Pack this level's points for so many threads, and start an empty cache.
+
+        `row` needs `keep_packs`. Without it, only as many packs are kept as memory allows.
+        """
+        cdef Py_ssize_t p, start, size, pack_bytes = 0
         self.level, self.precision = level, precision
-        self.cache.reset(level.n, level.n * <Py_ssize_t> precision)
         self.memory.clear()
         self.query_memory = <char *> self.memory.take(self.kernel.query_size)
         self.pack_length = self.kernel.pack_length(level.n, n_threads)
@@ -91,11 +99,23 @@ cdef class KernelRows:
         for p in range(self.n_packs):
             start = p * self.pack_length
             self.packs[p] = Pack(level.rows + start, min(self.pack_length, level.n - start), NULL)
-            self.packs[p].memory = <char *> self.memory.take(
-                self.kernel.pack_size(&self.packs[p], precision)
-            )
+            size = self.kernel.pack_size(&self.packs[p], precision)
+            if keep_packs or self.can_afford(pack_bytes + size):
+                self.packs[p].memory = <char *> self.memory.take(size)
+                pack_bytes += size
+        self.cache.reset(level.n, level.n * <Py_ssize_t> precision)
         cdef Packing job = Packing(<void *> self.kernel, self.packs, precision)
         return worker.share(fill_pack, &job, self.n_packs)
+
+    cdef bint can_afford(self, Py_ssize_t pack_bytes) noexcept nogil:
+        """Packs save more per byte than cached rows, so they may take memory from the cache."""
+        cdef Py_ssize_t missing = max(pack_bytes - self.pack_budget, 0)
+        if missing > max(min(self.cache_loan, self.cache.budget - self.cache.memory.reserved), 0):
+            return False
+        self.pack_budget += missing
+        self.cache.budget -= missing
+        self.cache_loan -= missing
+        return True
 
     cdef const void *row(self, Py_ssize_t i) except NULL nogil:
         """Valid until two other rows have been asked for."""

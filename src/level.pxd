@@ -23,6 +23,7 @@ cdef struct Level:
     double *lower
     double *upper
     double *gradient
+    double *error  # a bound on the gradient's, as of the last proof (see certificate.pyx)
     double *rise  # gradient + rise is the slope upward
     double *fall  # gradient + fall is the slope downward
     double *tops  # of each strip

@@ -34,11 +34,12 @@ cdef int extract(
         k = level.origin[i]
         if k < 0:
             level.rows[i] = level.rows[i - 1]
-            level.coef[i] = level.lower[i] = level.upper[i] = level.gradient[i] = 0
+            level.coef[i] = level.lower[i] = level.upper[i] = 0
+            level.gradient[i] = level.error[i] = 0
         else:
             level.rows[i], level.coef[i] = parent.rows[k], parent.coef[k]
             level.lower[i], level.upper[i] = parent.lower[k], parent.upper[k]
-            level.gradient[i] = parent.gradient[k]
+            level.gradient[i], level.error[i] = parent.gradient[k], parent.error[k]
     refresh(level)
     return 0
 
@@ -49,7 +50,7 @@ cdef int allocate(Level *level, Py_ssize_t split, Py_ssize_t n, Arena arena) exc
     level.sides[0].start, level.sides[0].stop = 0, split
     level.sides[1].start, level.sides[1].stop = split, n
     level.origin, level.rows = arena.indices(n), arena.indices(n)
-    level.coef, level.gradient = arena.doubles(n), arena.doubles(n)
+    level.coef, level.gradient, level.error = arena.doubles(n), arena.doubles(n), arena.doubles(n)
     level.lower, level.upper = arena.doubles(n), arena.doubles(n)
     level.rise, level.fall = arena.doubles(n), arena.doubles(n)
     level.tops, level.bottoms = arena.doubles(n // STRIP), arena.doubles(n // STRIP)
@@ -98,9 +99,9 @@ cdef double middle(const Side *side) noexcept nogil:
 cdef double multiplier(const Level *level, const Side *side) noexcept nogil:
     """The Lagrange multiplier of the side's sum: the slope that its free variables share."""
     cdef Py_ssize_t i, count = 0
-    cdef double total = 0
+    cdef double total = 0, centre = middle(side)
     for i in range(side.start, side.stop):
         if is_free(level, i):
-            total += level.gradient[i] + level.rise[i]
+            total += level.gradient[i] + level.rise[i] - centre  # so that no offset is summed
             count += 1
-    return total / count if count else middle(side)
+    return centre + total / count if count else centre

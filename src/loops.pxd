@@ -36,6 +36,11 @@ cdef extern from "simd/loops.h" nogil:
         double bottom
         Py_ssize_t top_at
 
+    ctypedef struct CompensatedSums:
+        double *values
+        double *corrections
+        double *magnitudes
+
     ctypedef struct Loops:
         void (*tile)(
             const Formula *formula, const Query *queries, Py_ssize_t n_queries,
@@ -44,6 +49,10 @@ cdef extern from "simd/loops.h" nogil:
         ) noexcept nogil
         void (*accumulate)(
             double *sums, void **rows, const double *weights, Py_ssize_t n_rows, Py_ssize_t length
+        ) noexcept nogil
+        void (*accumulate_compensated)(
+            CompensatedSums sums, void **rows, const double *weights, Py_ssize_t n_rows,
+            Py_ssize_t length
         ) noexcept nogil
         void (*scan)(
             const double *gradient, const double *rise, const double *fall, Py_ssize_t length,
@@ -85,6 +94,14 @@ cdef inline void write(void *array, Py_ssize_t i, Precision precision, double x)
 
 cdef inline void *advance(const void *array, Py_ssize_t i, Precision precision) noexcept nogil:
     return <char *> array + i * <Py_ssize_t> precision
+
+
+cdef inline void add_compensated(double *total, double *correction, double x) noexcept nogil:
+    """Add x to the total, and what that rounds away to the correction (Knuth's two-sum)."""
+    cdef double after = total[0] + x
+    cdef double added = after - total[0]
+    correction[0] += (total[0] - (after - added)) + (x - added)
+    total[0] = after
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:

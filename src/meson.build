@@ -14,9 +14,10 @@ cython_args = [
 ]
 
 modules = [
-  'arena', 'certificate', 'crew', 'expansion', 'formula_kernel', 'inverted_index', 'kernel',
-  'kernel_rows', 'level', 'loops', 'moments', 'momentum', 'platt', 'points', 'rounds',
-  'row_cache', 'shrinking', 'solver', 'start', 'steps', 'tabulation', 'voting', 'working_set',
+  'arena', 'bounded_product', 'certificate', 'column_split', 'crew', 'expansion', 'formula_kernel',
+  'inverted_index', 'kernel', 'kernel_rows', 'level', 'linear_product', 'loops', 'matrices',
+  'moments', 'momentum', 'platt', 'points', 'rounds', 'row_cache', 'shrinking', 'solver', 'start',
+  'steps', 'tabulation', 'voting', 'working_set',
 ]
 dependencies = {'crew': openmp, 'loops': vector_loops}
 

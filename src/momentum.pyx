@@ -6,7 +6,7 @@ The gradient is linear in the coefficients, so a leap needs kernel rows only for
 that must then be brought back to their bounds.
 """
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy
 
 from fastsvm._core.level cimport assign, is_free, multiplier, refresh
@@ -78,6 +78,7 @@ cdef bint overshoot(
         older.gradient[i], here = here, level.coef[i]
         leap = here + a * (here - recent.coef[i]) + b * (recent.coef[i] - older.coef[i])
         older.coef[i] = here
+        level.error[i] = INFINITY  # extrapolation magnifies the rounding errors of earlier rounds
         totals[i >= level.sides[0].stop] += here
         landing[i] = here if not is_free(level, i) else leap if leap * here > 0 else 0
         if leap != here:

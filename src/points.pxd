@@ -1,28 +1,16 @@
 cimport cython
-from libc.stdint cimport int64_t
 
 from fastsvm._core.loops cimport Precision, Query
-
-
-# The rows of a CSR matrix.
-cdef struct SparseRows:
-    const int64_t *starts
-    const int64_t *columns
-    const double *values
+from fastsvm._core.matrices cimport Rows
 
 
 @cython.final
 cdef class Points:
-    cdef readonly Py_ssize_t count, width
-    cdef const char *dense
-    cdef Precision stored_as
-    cdef const double *centre
-    cdef const double *terms
-    cdef SparseRows rare
-    cdef Py_ssize_t longest_rare_row, n_rare
-    cdef list arrays
+    cdef Rows dense, rare
+    cdef const double[:, ::1] centres
+    cdef const double[::1] terms, rare_norms
 
-    cdef const void *borrow(self, array, dtype) except? NULL
+    cdef const double *centre(self, Precision precision) noexcept nogil
     cdef void pack(
         self, const Py_ssize_t *rows, Py_ssize_t count, Precision precision, void *panels,
         void *terms

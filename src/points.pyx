@@ -2,15 +2,10 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int8_t, int32_t, uint8_t
 
 from fastsvm._core.loops cimport FLOAT32, PANEL_BYTES, whole_strips, write
-
-import numpy as np
-
-ctypedef fused stored:
-    float
-    double
+from fastsvm._core.matrices cimport AS_DOUBLE, AS_FLOAT, AS_INT8, stored
 
 ctypedef fused real:
     float
@@ -57,60 +52,64 @@ cdef void convert(
     query.count = width if features == NULL else count
 
 
+cdef void interleave_any(
+    Rows X, const double *centre, const Py_ssize_t *rows, Py_ssize_t count, real *panels
+) noexcept nogil:
+    if X.stored_as == AS_DOUBLE:
+        interleave(<const double *> X.values, centre, X.n_columns, rows, count, panels)
+    elif X.stored_as == AS_FLOAT:
+        interleave(<const float *> X.values, centre, X.n_columns, rows, count, panels)
+    elif X.stored_as == AS_INT8:
+        interleave(<const int8_t *> X.values, centre, X.n_columns, rows, count, panels)
+    else:
+        interleave(<const uint8_t *> X.values, centre, X.n_columns, rows, count, panels)
+
+
+cdef void convert_any(Rows X, const double *centre, real *values, Query *query) noexcept nogil:
+    cdef const char *x = X.values + query.row * X.n_columns * X.item_size
+    if X.stored_as == AS_DOUBLE:
+        convert(<const double *> x, centre, X.n_columns, values, query)
+    elif X.stored_as == AS_FLOAT:
+        convert(<const float *> x, centre, X.n_columns, values, query)
+    elif X.stored_as == AS_INT8:
+        convert(<const int8_t *> x, centre, X.n_columns, values, query)
+    else:
+        convert(<const uint8_t *> x, centre, X.n_columns, values, query)
+
+
 @cython.final
 cdef class Points:
-    """Row i is `dense[i] - centre` followed by `rare[i]`, a CSR matrix or None.
+    """Row i is `dense[i]` minus a centre, followed by `rare[i]`, a CSR matrix or None.
 
-    `terms` holds each row's part in the kernel's formula (see simd/loops.h).
+    `centres` has one centre for float32 and one for float64. `terms` holds each row's part in the
+    kernel's formula (see simd/loops.h). `rare_norms` is given if the rare part's distances must be
+    protected from cancellation (see inverted_index.pyx), and is then no part of `terms`.
     """
 
-    def __init__(self, dense, centre, rare, terms):
-        self.arrays = []
-        self.count, self.width = dense.shape
-        self.stored_as = dense.itemsize
-        self.dense = <const char *> self.borrow(dense, dense.dtype)
-        self.centre = <const double *> self.borrow(centre, np.float64)
-        self.terms = <const double *> self.borrow(terms, np.float64)
-        if rare is not None:
-            self.rare.starts = <const int64_t *> self.borrow(rare.indptr, np.int64)
-            self.rare.columns = <const int64_t *> self.borrow(rare.indices, np.int64)
-            self.rare.values = <const double *> self.borrow(rare.data, np.float64)
-            self.longest_rare_row = np.diff(rare.indptr).max(initial=0)
-            self.n_rare = rare.nnz
+    def __init__(self, dense, centres, rare, terms, rare_norms=None):
+        self.dense, self.rare = Rows(dense), None if rare is None else Rows(rare)
+        self.centres, self.terms, self.rare_norms = centres, terms, rare_norms
 
-    cdef const void *borrow(self, array, dtype) except? NULL:
-        cdef const unsigned char[::1] raw = np.ascontiguousarray(array, dtype).ravel().view("B")
-        self.arrays.append(raw)
-        return &raw[0]
+    cdef const double *centre(self, Precision precision) noexcept nogil:
+        return &self.centres[0 if precision == FLOAT32 else 1, 0]
 
     cdef void pack(
         self, const Py_ssize_t *rows, Py_ssize_t count, Precision precision, void *panels,
         void *terms
     ) noexcept nogil:
         """The last row is repeated to fill the last strip."""
-        cdef Py_ssize_t j, width = self.width
-        cdef const float *narrow = <const float *> self.dense
-        cdef const double *broad = <const double *> self.dense
-        if self.stored_as == FLOAT32 and precision == FLOAT32:
-            interleave(narrow, self.centre, width, rows, count, <float *> panels)
-        elif self.stored_as == FLOAT32:
-            interleave(narrow, self.centre, width, rows, count, <double *> panels)
-        elif precision == FLOAT32:
-            interleave(broad, self.centre, width, rows, count, <float *> panels)
+        cdef Py_ssize_t j
+        if precision == FLOAT32:
+            interleave_any(self.dense, self.centre(precision), rows, count, <float *> panels)
         else:
-            interleave(broad, self.centre, width, rows, count, <double *> panels)
+            interleave_any(self.dense, self.centre(precision), rows, count, <double *> panels)
         for j in range(whole_strips(count)):
             write(terms, j, precision, self.terms[rows[min(j, count - 1)]])
 
     cdef void stage(self, Query *query, Precision precision) noexcept nogil:
         """Fill in a query whose `row`, `values` and `features` (or NULL) are set."""
-        cdef const void *x = self.dense + query.row * self.width * <Py_ssize_t> self.stored_as
-        if self.stored_as == FLOAT32 and precision == FLOAT32:
-            convert(<const float *> x, self.centre, self.width, <float *> query.values, query)
-        elif self.stored_as == FLOAT32:
-            convert(<const float *> x, self.centre, self.width, <double *> query.values, query)
-        elif precision == FLOAT32:
-            convert(<const double *> x, self.centre, self.width, <float *> query.values, query)
+        if precision == FLOAT32:
+            convert_any(self.dense, self.centre(precision), <float *> query.values, query)
         else:
-            convert(<const double *> x, self.centre, self.width, <double *> query.values, query)
+            convert_any(self.dense, self.centre(precision), <double *> query.values, query)
         query.term = self.terms[query.row]

@@ -1,3 +1,4 @@
+from fastsvm._core.certificate cimport Drift
 from fastsvm._core.crew cimport Worker
 from fastsvm._core.kernel cimport Kernel
 from fastsvm._core.kernel_rows cimport KernelRows
@@ -34,7 +35,7 @@ cdef class Optimiser(Worker):
     cdef Precision precision
     cdef Progress *progress
     cdef Py_ssize_t n_last_moved  # by the last round
-    cdef bint has_leapt  # which can magnify the gradient's rounding errors
+    cdef Drift drift
     cdef double work  # estimated processor cycles so far
     cdef double resolution  # the smallest gap that float64 can tell from zero
 

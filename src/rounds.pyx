@@ -12,6 +12,7 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
+from fastsvm._core.certificate cimport record_update
 from fastsvm._core.expansion cimport scratch_size
 from fastsvm._core.level cimport assign, extract, gap, middle, side_of
 from fastsvm._core.loops cimport FLOAT32, STRIP
@@ -58,14 +59,14 @@ cdef enum:
 
 
 cdef class Optimiser(Worker):
-    def __init__(self, crew, index, Kernel kernel, Py_ssize_t cache_size):
+    def __init__(self, crew, index, Kernel kernel, Py_ssize_t cache_size, Py_ssize_t pack_budget):
         super().__init__(crew, index, scratch_size(kernel))
         self.kernel = kernel
         # A usual block is needed however small the cache. A larger one comes out of the cache.
         usual, largest = block_size(USUAL_WORKING_SET), block_size(LARGEST_WORKING_SET)
         extra = min(largest - usual, cache_size // 4)
-        self.level_rows = KernelRows(kernel, cache_size - extra)
-        self.block_rows = KernelRows(kernel, usual + extra)
+        self.level_rows = KernelRows(kernel, cache_size - extra, pack_budget)
+        self.block_rows = KernelRows(kernel, usual + extra, 0)
 
     cdef int optimise(self, Level *level, double tol, double deadline) except -1 nogil:
         """Run until the gap is within `tol`, the status changes, or `work` reaches the deadline."""
@@ -113,7 +114,7 @@ cdef class Optimiser(Worker):
             self.optimise(&active, tol, min(deadline, self.work + PATIENCE * price))
             self.level_rows.level = NULL
             self.work += self.kernel.cost * merge_back(
-                level, &active, self, self.kernel, self.precision
+                level, &active, self, self.kernel, self.precision, &self.drift
             )
         self.arena.mark = mark
         return active.n < level.n
@@ -125,7 +126,7 @@ cdef class Optimiser(Worker):
         mark = self.arena.mark
         extract(&block, level, chosen.members, chosen.count, self.arena)
         cdef bint is_eager = self.is_costly() or self.n_last_moved >= EAGER_SHARE * block.n
-        self.block_rows.bind(self, &block, self.precision, self.crew.size if is_eager else 1)
+        self.block_rows.bind(self, &block, self.precision, self.crew.size if is_eager else 1, True)
         if self.is_costly():
             self.block_rows.copy_from(self.level_rows)
         if is_eager:
@@ -162,7 +163,7 @@ cdef class Optimiser(Worker):
             self.move_to(level, landing)
             if retreat_if_worse(trail, level):
                 self.progress.status = RUNNING
-            self.has_leapt, self.resolution = True, resolution
+            self.resolution = resolution
         self.arena.mark = mark
         return 0
 
@@ -198,6 +199,7 @@ cdef class Optimiser(Worker):
             if i < 0 or coef[k] == level.coef[i]:
                 continue
             moved[n_moved], changes[n_moved] = i, coef[k] - level.coef[i]
+            record_update(&self.drift, level.rows[i], changes[n_moved])
             n_moved += 1
             self.work += level.n * (READ_COST + (level.coef[i] == 0) * NEW_ROW * self.kernel.cost)
             assign(level, i, coef[k])
@@ -216,10 +218,9 @@ cdef class Optimiser(Worker):
         return n_moved
 
     cdef int bind(self, Level *level) except -1 nogil:
+        cdef int n_threads = self.crew.size if level.n > LARGEST_WORKING_SET else 1
         if self.level_rows.level != level or self.level_rows.precision != self.precision:
-            self.level_rows.bind(
-                self, level, self.precision, self.crew.size if level.n > LARGEST_WORKING_SET else 1
-            )
+            self.level_rows.bind(self, level, self.precision, n_threads, self.is_small(level))
         return 0
 
     cdef bint is_costly(self) noexcept nogil:

@@ -4,6 +4,7 @@ The idea is from Joachims, "Making large-scale SVM learning practical", 1999. He
 copied into a level of their own, and those set aside catch up in one batch afterwards.
 """
 
+from fastsvm._core.certificate cimport record_update
 from fastsvm._core.expansion cimport add_weighted_rows
 from fastsvm._core.level cimport Side, assign, extract, find_extremes, scan, side_of
 
@@ -40,7 +41,8 @@ cdef int extract_active(Level *active, const Level *level, Arena arena) except -
 
 
 cdef Py_ssize_t merge_back(
-    Level *level, const Level *active, Worker worker, Kernel kernel, Precision precision
+    Level *level, const Level *active, Worker worker, Kernel kernel, Precision precision,
+    Drift *drift
 ) except -1 nogil:
     """Adopt the active level's state and update the rest. Returns the kernel values computed."""
     mark = worker.arena.mark
@@ -57,10 +59,11 @@ cdef Py_ssize_t merge_back(
             idle[n_idle], idle_rows[n_idle], gradient[n_idle] = i, level.rows[i], level.gradient[i]
             n_idle += level.origin[i] >= 0
             continue
-        level.gradient[i] = active.gradient[k]
+        level.gradient[i], level.error[i] = active.gradient[k], active.error[k]
         if active.coef[k] != level.coef[i]:
             moved[n_moved], weights[n_moved] = level.rows[i], level.coef[i] - active.coef[k]
             n_moved += 1
+            record_update(drift, level.rows[i], active.coef[k] - level.coef[i])
             assign(level, i, active.coef[k])
     add_weighted_rows(
         worker, kernel, precision, moved, weights, n_moved, idle_rows, n_idle, gradient

@@ -8,26 +8,34 @@
 """
 
 cimport cython
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
-from fastsvm._core.certificate cimport Audit, correct_gradient
+from fastsvm._core.bounded_product cimport BoundedProduct
+from fastsvm._core.certificate cimport (
+    Drift, SlopeBounds, bound_errors, bound_slopes, recompute_doubtful, reset_errors
+)
 from fastsvm._core.crew cimport Crew
 from fastsvm._core.kernel cimport Kernel
 from fastsvm._core.level cimport Level, extract, gap, multiplier, refresh
 from fastsvm._core.loops cimport FLOAT32, FLOAT64, Precision
 from fastsvm._core.rounds cimport DIVERGED, OPTIMAL, RUNNING, STALLED, Optimiser, Progress
-from fastsvm._core.start cimport make_feasible, rescale
+from fastsvm._core.start cimport make_feasible, rescale, snap_remainders, sums_hold
 
-# In float32 the solver aims this far inside `tol`, so that a usual drift needs no second attempt.
+# In float32 the solver aims this far inside `tol`, so that a usual error needs no second attempt.
 cdef double HEADROOM = 0.9
-# A float64 gradient needs no check while the size of its terms, times this, is below `tol`.
-cdef double NEGLIGIBLE_DRIFT = 1e6 * DBL_EPSILON
+# A side's sum may miss its total by this share of its terms. Steps seldom let it drift as far.
+cdef double SUM_TOLERANCE = 1e-11
+# A fold is solved to this share of its decisions' scale. They only feed a two-parameter fit, whose
+# sampling error is larger by far.
+cdef double FOLD_SHARE = 0.05
+# Stretching a class's bounds moves all its bounded coefficients, at a kernel row each.
+# A stretch within this share of 1 is skipped while the class has this share of room to spare.
+cdef double SLIGHT_STRETCH = 0.02, AMPLE_ROOM = 0.1
 
 cdef enum:
-    ATTEMPTS = 3  # at refining the solution, in each precision
-    # Below this many variables, float64 costs less than float32 and its check.
+    ATTEMPTS = 3  # in each precision, not counting those that halve the proved violation
+    # Below this many variables, float64 costs less than float32 and its proof.
     FEWEST_FOR_FLOAT32 = 200
 
 
@@ -36,27 +44,36 @@ cdef class Batch:
     """Typed views of the arrays in fastsvm._solver.problems, which documents them."""
 
     cdef const Py_ssize_t[::1] order, step_limits, starts, splits, rows, folds
-    cdef const double[::1] linear, lower, upper, tol, diagonal, error_scale
-    cdef const double[:, ::1] totals
-    cdef double epsilon, fold_tol
+    cdef const double[::1] linear, lower, upper, tol, diagonal, lengths
+    cdef const double[:, ::1] totals, error_factors, fold_shares
+    cdef const double[:, :, ::1] fold_stretches
+    cdef double epsilon, tightest_fold_tol, loosest_fold_tol
     cdef bint gradient_known, warm
     cdef Precision precision
+    cdef BoundedProduct product
     cdef double[::1] coef, gradient, held_out
-    cdef double[:, ::1] multipliers
+    cdef double[:, ::1] multipliers, tops
     cdef double[:, :, ::1] fold_multipliers
     cdef Progress[::1] progress
 
     def __init__(self, gram, problems, solutions, folds, run):
-        self.diagonal, self.error_scale = gram.diagonal, gram.error_scale
+        self.diagonal, self.product = gram.diagonal, gram.product
+        self.lengths, self.error_factors = gram.bounds.lengths, gram.bounds.error_factors
         self.starts, self.splits, self.rows = problems.starts, problems.splits, problems.rows
         self.linear, self.lower, self.upper = problems.linear, problems.lower, problems.upper
         self.totals, self.epsilon, self.tol = problems.totals, problems.epsilon, problems.tol
         self.order, self.step_limits = run.pending, run.step_limits
         self.coef, self.gradient = solutions.coef, solutions.gradient
-        self.multipliers, self.progress = solutions.multipliers, solutions.progress
+        self.multipliers, self.tops = solutions.multipliers, solutions.tops
+        self.progress = solutions.progress
         self.gradient_known, self.warm = run.gradient_known, run.rescale
         self.precision = FLOAT32 if run.float32 else FLOAT64
-        self.folds, self.fold_tol = folds.numbers, folds.tol
+        if folds is None:
+            self.folds = None
+            return
+        self.folds, self.fold_shares = folds.numbers, folds.shares
+        self.fold_stretches = folds.stretches
+        self.tightest_fold_tol, self.loosest_fold_tol = folds.tightest_tol, folds.loosest_tol
         self.held_out, self.fold_multipliers = folds.held_out, folds.multipliers
 
 
@@ -67,7 +84,7 @@ cdef class Solver(Optimiser):
     cdef Py_ssize_t problem, offset  # the one in hand, and its first variable in the batch
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
-        cdef Py_ssize_t i, s, origin
+        cdef Py_ssize_t i, origin
         mark = self.arena.mark
         self.problem = self.batch.order[task]
         self.offset = self.batch.starts[self.problem]
@@ -81,11 +98,7 @@ cdef class Solver(Optimiser):
             if origin >= 0:
                 self.batch.coef[self.offset + origin] = self.level.coef[i]
                 self.batch.gradient[self.offset + origin] = self.level.gradient[i]
-        for s in range(2):
-            self.batch.multipliers[self.problem, s] = multiplier(&self.level, &self.level.sides[s])
-        self.progress.violation = max(gap(&self.level), 0)
-        cdef bint wants_folds = self.batch.fold_multipliers.shape[1] > 0
-        if wants_folds and status == OPTIMAL and not self.batch.gradient_known:
+        if self.batch.folds is not None and status == OPTIMAL and not self.batch.gradient_known:
             self.cross_validate()
         self.progress.status = status
         self.arena.mark = mark
@@ -101,16 +114,20 @@ cdef class Solver(Optimiser):
         given.lower = <double *> &self.batch.lower[first]
         given.upper = <double *> &self.batch.upper[first]
         given.coef, given.gradient = &self.batch.coef[first], &self.batch.gradient[first]
+        given.error = given.gradient  # any values, until `start` sets them
         for i in range(n):
             everything[i] = i
         self.level_rows.level = NULL
         self.precision = self.batch.precision if n >= FEWEST_FOR_FLOAT32 else FLOAT64
-        self.work, self.has_leapt = 0, False
-        return extract(&self.level, &given, everything, n, self.arena)
+        self.work = 0
+        extract(&self.level, &given, everything, n, self.arena)
+        self.drift = Drift(&self.batch.lengths[0], self.arena.doubles(self.level.n), 0, 0)
+        return 0
 
     cdef int start(self) except -1 nogil:
         cdef Level *level = &self.level
         cdef const double *linear = &self.batch.linear[self.offset]
+        mark = self.arena.mark
         cdef double *coef = self.copy(level.coef)
         cdef Py_ssize_t i
         make_feasible(coef, level, &self.batch.totals[self.problem, 0])
@@ -118,10 +135,14 @@ cdef class Solver(Optimiser):
             for i in range(level.n):
                 level.coef[i], level.gradient[i] = 0, linear[max(level.origin[i], 0)]
             refresh(level)
+        reset_errors(level, &self.drift, INFINITY if self.batch.gradient_known else 0)
         self.move_to(level, coef)
         if self.batch.warm:
-            rescale(level, linear)
+            self.settle_drift()
+            rescale(level, linear, self.drift.lengths)
+            memcpy(self.drift.start, level.coef, level.n * sizeof(double))
         self.progress.n_support = level.n_support
+        self.arena.mark = mark
         return 0
 
     cdef Py_ssize_t converge(self, double tol) except -1 nogil:
@@ -129,42 +150,68 @@ cdef class Solver(Optimiser):
         cdef Py_ssize_t status = self.refine(tol)
         if status == OPTIMAL or self.precision == FLOAT64:
             return status
-        cdef Audit audit = self.audit(INFINITY)  # puts every row in doubt
         self.precision = FLOAT64
-        correct_gradient(&audit, &self.level, tol, self, self.kernel)
+        reset_errors(&self.level, &self.drift, INFINITY)  # to be rid of float32's errors
+        self.prove(tol)
         return self.refine(tol) if status == STALLED else status
 
     cdef Py_ssize_t refine(self, double tol) except -1 nogil:
-        """Optimise and check in turn."""
-        cdef Audit audit = self.audit(0)
-        cdef Py_ssize_t _, status
+        """Optimise and prove in turn."""
+        cdef Py_ssize_t status, n_attempts = 0
         cdef bint is_rough = self.precision == FLOAT32
-        for _ in range(ATTEMPTS):
+        cdef double violation, least = INFINITY, aim = HEADROOM * tol if is_rough else tol
+        while n_attempts < ATTEMPTS:
             self.progress.status, self.resolution = RUNNING, 0
-            self.optimise(&self.level, HEADROOM * tol if is_rough else tol, INFINITY)
+            self.optimise(&self.level, aim, INFINITY)
             status = self.progress.status
             if is_rough and (status != RUNNING or self.resolution > tol):
                 return STALLED if status == RUNNING else status
-            if self.may_have_drifted(tol):
-                correct_gradient(&audit, &self.level, tol, self, self.kernel)
-            if gap(&self.level) <= tol and self.resolution <= tol and status != DIVERGED:
+            violation = self.prove(tol)
+            if violation <= tol and status != DIVERGED:
                 return OPTIMAL
             if status != RUNNING and status != STALLED:
                 return status
+            # Leave room for the errors that the proof must allow.
+            aim = min(aim, max(tol - 2 * (violation - max(gap(&self.level), 0)), tol / 2))
+            n_attempts += not violation < least / 2
+            least = min(least, violation)
         return STALLED
 
-    cdef inline Audit audit(self, double drift) noexcept nogil:
-        return Audit(&self.batch.linear[self.offset], &self.batch.error_scale[0], drift)
+    cdef double prove(self, double tol) except -1 nogil:
+        """Record the multipliers, and an upper bound on their violation, which is also returned."""
+        cdef Level *level = &self.level
+        cdef Py_ssize_t s
+        cdef SlopeBounds slopes
+        cdef double centre, violation = 0
+        self.clean_up(tol)
+        self.settle_drift()
+        recompute_doubtful(level, &self.batch.linear[self.offset], tol, self, self.batch.product)
+        for s in range(2):
+            slopes = bound_slopes(level, &level.sides[s])
+            centre = multiplier(level, &level.sides[s])
+            self.batch.multipliers[self.problem, s] = centre
+            self.batch.tops[self.problem, s] = slopes.top
+            violation = max(violation, max(slopes.top, centre) - min(slopes.bottom, centre))
+        self.progress.violation = violation
+        return violation
 
-    cdef bint may_have_drifted(self, double tol) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef double total = 0, largest = 0
-        if self.precision == FLOAT32 or self.batch.gradient_known or self.has_leapt:
-            return True
-        for i in range(self.level.n):
-            total += fabs(self.level.coef[i])
-            largest = max(largest, fabs(self.diagonal[self.level.rows[i]]))
-        return not 0 < NEGLIGIBLE_DRIFT * total * largest < tol
+    cdef int clean_up(self, double tol) except -1 nogil:
+        """Undo what the steps' rounding has done to the sums, where it matters."""
+        cdef Level *level = &self.level
+        cdef const double *totals = &self.batch.totals[self.problem, 0]
+        mark = self.arena.mark
+        cdef double *coef = self.copy(level.coef)
+        if not sums_hold(level, totals, SUM_TOLERANCE):
+            make_feasible(coef, level, totals)
+        elif level.n_free <= 2:
+            snap_remainders(coef, level, SUM_TOLERANCE, self.diagonal, tol)
+        self.move_to(level, coef)
+        self.arena.mark = mark
+        return 0
+
+    cdef void settle_drift(self) noexcept nogil:
+        cdef Py_ssize_t row = 0 if self.precision == FLOAT32 else 1
+        bound_errors(&self.level, &self.drift, &self.batch.error_factors[row, 0])
 
     cdef int cross_validate(self) except -1 nogil:
         """Solve without each fold in turn, starting from the solution and with its cached rows.
@@ -175,38 +222,83 @@ cdef class Solver(Optimiser):
         cdef Level solved = level[0]
         cdef Progress *reported = self.progress
         cdef Progress unreported
-        cdef Py_ssize_t fold, i, s, variable
-        cdef double totals[2]
-        cdef double tol = self.batch.fold_tol * self.batch.tol[self.problem]
+        cdef Py_ssize_t fold, i, s
         self.progress = &unreported
         level.coef, level.gradient = self.copy(level.coef), self.copy(level.gradient)
         level.lower, level.upper = self.copy(level.lower), self.copy(level.upper)
-        cdef double *coef = self.copy(level.coef)
         for fold in range(self.batch.fold_multipliers.shape[1]):
-            for i in range(level.n):
-                level.coef[i], level.gradient[i] = solved.coef[i], solved.gradient[i]
-                level.lower[i] = 0 if self.fold_of(i) == fold else solved.lower[i]
-                level.upper[i] = 0 if self.fold_of(i) == fold else solved.upper[i]
-                coef[i] = solved.coef[i]
-            refresh(level)
-            for s in range(2):
-                totals[s] = self.batch.totals[self.problem, s] * kept_share(level, &solved)
-            make_feasible(coef, level, totals)
             unreported = Progress(RUNNING, 0, 0, 0)
-            self.move_to(level, coef)
-            self.optimise(level, tol, INFINITY)
-            if not gap(level) <= tol:
+            self.start_fold(fold, &solved)
+            if not self.solve_fold(fold):
                 break
             for i in range(level.n):
                 if self.fold_of(i) == fold:
-                    variable = self.offset + level.origin[i]
-                    self.batch.held_out[variable] = self.batch.linear[variable] - level.gradient[i]
+                    self.batch.held_out[self.offset + level.origin[i]] = self.kernel_sum(i)
             for s in range(2):
                 self.batch.fold_multipliers[self.problem, fold, s] = multiplier(
                     level, &level.sides[s]
                 )
         self.progress = reported
         return 0
+
+    cdef int start_fold(self, Py_ssize_t fold, const Level *solved) except -1 nogil:
+        cdef Level *level = &self.level
+        cdef Py_ssize_t i, s
+        cdef double stretch
+        cdef double stretches[2]
+        cdef double totals[2]
+        for s in range(2):
+            stretches[s] = self.batch.fold_stretches[self.problem, fold, s]
+            if fabs(stretches[s] - 1) < SLIGHT_STRETCH and spare_room(solved, s) > AMPLE_ROOM:
+                stretches[s] = 1
+        mark = self.arena.mark
+        cdef double *coef = self.copy(solved.coef)
+        for i in range(level.n):
+            stretch = 0 if self.fold_of(i) == fold else stretches[solved.lower[i] < 0]
+            level.coef[i], level.gradient[i] = solved.coef[i], solved.gradient[i]
+            level.lower[i], level.upper[i] = stretch * solved.lower[i], stretch * solved.upper[i]
+            if coef[i] == solved.lower[i] or coef[i] == solved.upper[i]:
+                coef[i] *= stretch
+        refresh(level)
+        for s in range(2):
+            totals[s] = self.batch.totals[self.problem, s]
+            totals[s] *= self.batch.fold_shares[self.problem, fold]
+        make_feasible(coef, level, totals)
+        self.move_to(level, coef)
+        self.arena.mark = mark
+        return 0
+
+    cdef bint solve_fold(self, Py_ssize_t fold) except -1 nogil:
+        """Tighten the tolerance until it is small against the decisions. Tells if that worked."""
+        cdef double tol = min(FOLD_SHARE, self.batch.loosest_fold_tol)
+        while True:
+            self.optimise(&self.level, tol, INFINITY)
+            if not gap(&self.level) <= tol:
+                return gap(&self.level) <= self.batch.tol[self.problem]
+            if tol <= self.batch.tightest_fold_tol:
+                return True
+            tol = max(FOLD_SHARE * self.decision_scale(fold), self.batch.tightest_fold_tol)
+            if gap(&self.level) <= 2 * tol:
+                return True
+
+    cdef double decision_scale(self, Py_ssize_t fold) noexcept nogil:
+        """The spread of the held-out predictions, or NuSVC's margin if that is smaller."""
+        cdef Level *level = &self.level
+        cdef Py_ssize_t i, count = 0
+        cdef double deviation, mean = 0, squares = 0, width = INFINITY
+        for i in range(level.n):  # by Welford's update
+            if self.fold_of(i) == fold:
+                count += 1
+                deviation = self.kernel_sum(i) - mean
+                mean += deviation / count
+                squares += deviation * (self.kernel_sum(i) - mean)
+        if level.sides[1].start < level.sides[1].stop:
+            width = fabs(multiplier(level, &level.sides[1]) - multiplier(level, &level.sides[0]))
+        return min(sqrt(squares / max(count, 1)), width / 2)
+
+    cdef inline double kernel_sum(self, Py_ssize_t i) noexcept nogil:
+        """Entry i of Kb."""
+        return self.batch.linear[self.offset + self.level.origin[i]] - self.level.gradient[i]
 
     cdef inline Py_ssize_t fold_of(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t origin = self.level.origin[i]
@@ -218,18 +310,15 @@ cdef class Solver(Optimiser):
         )
 
 
-cdef double kept_share(const Level *reduced, const Level *whole) noexcept nogil:
-    """The share of its room between the bounds that each side has kept at least."""
-    cdef Py_ssize_t s, i
-    cdef double kept, room, share = 1
-    for s in range(2):
-        kept = room = 0
-        for i in range(whole.sides[s].start, whole.sides[s].stop):
-            kept += reduced.upper[i] - reduced.lower[i]
-            room += whole.upper[i] - whole.lower[i]
-        if room > 0:
-            share = min(share, kept / room)
-    return share
+cdef double spare_room(const Level *level, bint is_negative) noexcept nogil:
+    """The share of a class's bounds that its coefficients leave unused."""
+    cdef Py_ssize_t i
+    cdef double used = 0, room = 0
+    for i in range(level.n):
+        if (level.lower[i] < 0) == is_negative:
+            used += fabs(level.coef[i])
+            room += level.upper[i] - level.lower[i]
+    return 1 - used / room
 
 
 def solve(gram, problems, solutions, folds, settings, run, report):
@@ -237,10 +326,10 @@ def solve(gram, problems, solutions, folds, settings, run, report):
     cdef Kernel kernel = gram.kernel
     cdef Batch batch = Batch(gram, problems, solutions, folds, run)
     cdef Crew crew = Crew(1 if kernel.serial else run.n_threads, report)
-    cdef Py_ssize_t n_problems = len(batch.order)
+    cdef Py_ssize_t n_problems = len(batch.order), n_busy = min(crew.size, n_problems)
     cdef Solver solver
-    cache_size = settings.cache_bytes // min(crew.size, n_problems)
-    workers = [Solver(crew, index, kernel, cache_size) for index in range(crew.size)]
+    budgets = settings.cache_bytes // n_busy, gram.pack_bytes // n_busy
+    workers = [Solver(crew, index, kernel, *budgets) for index in range(crew.size)]
     for solver in workers:
         solver.batch, solver.diagonal = batch, &batch.diagonal[0]
         solver.shrinking, solver.coef_limit = settings.shrinking, run.coef_limit

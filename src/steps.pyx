@@ -46,6 +46,8 @@ cdef Py_ssize_t take_steps(
     cdef const void *row_i
     cdef const void *row_j
     cdef Slopes slopes
+    cdef Py_ssize_t steps_per_poll = min(STEPS_PER_POLL, rows.kernel.rows_per_poll(2 * level.n))
+    cdef Py_ssize_t next_poll = steps_per_poll
 
     mark = worker.arena.mark
     cdef void *diagonal = worker.arena.take(size)
@@ -81,7 +83,8 @@ cdef Py_ssize_t take_steps(
             break
         shift(&slopes, level, row_i, row_j, step)
         n_steps += 1
-        if n_steps % STEPS_PER_POLL == 0:
+        if n_steps == next_poll:
+            next_poll += steps_per_poll
             worker.poll()
     worker.arena.mark = mark
     return n_steps

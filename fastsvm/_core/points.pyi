@@ -2,5 +2,10 @@ from fastsvm._typing import Array, Floats, Matrix
 
 class Points:
     def __init__(
-        self, dense: Array, centre: Floats, rare: Matrix | None, terms: Floats
+        self,
+        dense: Array,
+        centres: Floats,
+        rare: Matrix | None,
+        terms: Floats,
+        rare_norms: Floats | None = None,
     ) -> None: ...

@@ -7,7 +7,7 @@ def solve(
     gram: Gram,
     problems: Problems,
     solutions: Solutions,
-    folds: Folds,
+    folds: Folds | None,
     settings: Settings,
     run: Run,
     report: Callable[[], object] | None,

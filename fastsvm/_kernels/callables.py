@@ -33,15 +33,22 @@ def evaluate(function: KernelFunction, A: Data, B: Data) -> Floats:
     return aligned(checked)
 
 
+def with_row_access(X: Data) -> Data:
+    """Some sparse formats cannot be indexed by rows."""
+    return X.tocsr() if sp.issparse(X) and X.format != "csc" else X
+
+
 def callable_gram(function: KernelFunction, X: Data, cache_bytes: int) -> Gram:
     """One call with the whole of X if the matrix fits in the cache, else blocks on demand."""
     n_rows = num_samples(X)
     if n_rows**2 * np.dtype(np.float64).itemsize <= cache_bytes:
         matrix = evaluate(function, X, X)
         return replace(stored_gram(matrix), bytes_held=matrix.nbytes)
+    X = with_row_access(X)
 
     def block(sources: Indices | slice, targets: Indices | slice) -> Floats:
-        return evaluate(function, take_rows(X, sources), take_rows(X, targets))
+        # Prediction passes the support vectors second.
+        return evaluate(function, take_rows(X, targets), take_rows(X, sources)).T
 
     squares = (block(rows, rows) for rows in gen_batches(n_rows, DIAGONAL_BLOCK))
     diagonal = np.concatenate([square.diagonal().copy() for square in squares])

@@ -59,6 +59,8 @@ def _variance(X: Matrix) -> float:
     if not sp.issparse(X):
         means, variances, _ = column_moments(X)
         return float(variances.mean() + means.var())
-    size, stored = float(X.shape[0]) * X.shape[1], X.data.astype(np.float64, copy=False)
-    mean = stored.sum() / size
-    return float((np.square(stored - mean).sum() + (size - len(stored)) * mean**2) / size)
+    if not X.nnz:
+        return 0.0
+    (mean,), (variance,), _ = column_moments(X.data[: X.nnz, None])
+    share = X.nnz / (float(X.shape[0]) * X.shape[1])
+    return float(share * (variance + (1 - share) * mean**2))

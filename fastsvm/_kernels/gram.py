@@ -1,84 +1,117 @@
 """The kernel among the training rows, with what the solver must know about its size and errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from fastsvm._core.bounded_product import BoundedProduct, TileProduct
 from fastsvm._core.kernel import Kernel, StoredKernel
+from fastsvm._core.linear_product import LinearProduct
+from fastsvm._kernels.columns import bytes_of
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
-from fastsvm._typing import Floats, Matrix
+from fastsvm._kernels.rounding import ValueBounds, dot_product_bounds, radial_bounds, survey
+from fastsvm._typing import Floats, Indices, Matrix
 
 # Kernel values are float32 only if they, and what they are made of, stay this close to 1. That
 # leaves room for their products with one another.
 FLOAT32_RANGE = 1e12
-# ... and only if no row's rounding error is magnified more than this.
-FLOAT32_ERROR_SCALE = 2e3
+# ... and only if no row lies this many kernel widths from the centre, which would cost its digits.
+FLOAT32_OFFSET = 2e3
 
 # Sums of kernel values beyond this could overflow.
 LARGEST_VALUE = 1e290
 
+LEAST_PACK_BYTES = 1 << 23  # allowed however small X is
+
 
 @dataclass(frozen=True)
 class Gram:
-    kernel: Kernel
+    kernel: Kernel  # gives the solver its rows
+    product: BoundedProduct  # gives the proof its sums
     diagonal: Floats
-    error_scale: Floats  # how large each row's rounding errors are, next to other rows'
-    largest: float  # a bound on the values' magnitude
+    bounds: ValueBounds  # for `kernel`
+    largest: float  # the values' magnitude
     fits_float32: bool
     features: Matrix | None = None  # F, if the matrix is known to be FF'
+    asymmetry: float = 0.0  # the largest known |K[i, j] - K[j, i]|
     bytes_held: int = 0  # by stored values that count against the cache
+    pack_bytes: int = LEAST_PACK_BYTES  # allowed for the rows in the vector loops' layout
 
     def __post_init__(self) -> None:
-        if not (self.largest < LARGEST_VALUE and np.isfinite(self.error_scale).all()):
+        if not self.largest < LARGEST_VALUE:
             raise ValueError(
                 "The dual coefficients or intercepts are not finite, because the kernel overflows "
                 "float64. Scale X, for example with StandardScaler, or lower gamma or degree."
             )
 
+    def looked_up(self, rows: Indices, kernel: Kernel, bytes_held: int) -> Self:
+        """Among some of the rows, whose float64 values `kernel` finds in a table."""
+        factors = self.bounds.error_factors[1, rows]
+        features = None if self.features is None else self.features[rows]
+        return replace(
+            self,
+            kernel=kernel,
+            product=TileProduct(kernel, factors) if features is None else LinearProduct(features),
+            diagonal=self.diagonal[rows],
+            bounds=ValueBounds.of_stored(self.bounds.lengths[rows], np.square(factors)),
+            features=features,
+            bytes_held=bytes_held,
+        )
 
-def formula_gram(formula: Formula, X: Matrix) -> Gram:
+
+def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> Gram:
+    """`origin` is what was subtracted from X for the linear kernel, if anything."""
     with np.errstate(all="ignore"):  # Gram reports an overflow
-        layout = Layout(formula, X)
-        dense, rare = layout.norms
-        norms, scale = dense + rare, abs(formula.scale)
+        layout, scale = Layout(formula, X), abs(formula.scale)
+        norms = layout.norms.dense + layout.norms.rare
+        largest_norm, is_near_centre = norms.max(), True
         if formula.is_radial:
-            diagonal, largest = np.ones(len(norms)), 1.0
-            # Coordinates are rounded before a subtraction, and whole norms in an expanded square.
-            exposure = scale * dense if layout.is_expanded else np.sqrt(scale * dense)
-            error_scale = 1 + exposure + scale * rare
+            diagonal, bounds = np.ones(len(norms)), radial_bounds(formula, layout)
+            # A distance that overflows gives zero, which is right unless gamma is as extreme.
+            largest = 1.0 if largest_norm < LARGEST_VALUE or 1 / LARGEST_VALUE < scale else np.inf
+            is_near_centre = layout.offsets().max() < FLOAT32_OFFSET
         else:
-            diagonal = formula.apply(norms)
-            bounds = formula._replace(offset=abs(formula.offset)).apply(norms)
-            largest = float(bounds.max())
-            error_scale = _error_scale(scale * norms if formula.shape == "tanh" else bounds)
-    magnitudes = largest, np.sqrt(norms.max()), np.sqrt(scale)
+            diagonal, bounds = formula.apply(norms), dot_product_bounds(formula, layout)
+            largest = float(formula._replace(offset=abs(formula.offset)).apply(largest_norm))
+            largest = largest if scale * largest_norm < np.inf else np.inf
+    kernel, is_linear = layout.kernel(), formula.shape == "identity"
     return Gram(
-        layout.kernel(),
+        kernel,
+        LinearProduct(X, origin) if is_linear else TileProduct(kernel, bounds.error_factors[1]),
         diagonal,
-        error_scale,
+        ValueBounds.unknown(len(norms)) if is_linear else bounds,  # its product is cheap
         largest,
-        fits_float32=_in_float32_range(*magnitudes) and error_scale.max() < FLOAT32_ERROR_SCALE,
-        features=X if formula.shape == "identity" else None,
+        fits_float32=is_near_centre and _in_float32_range(largest, largest_norm**0.5, scale**0.5),
+        features=X if is_linear else None,
+        pack_bytes=LEAST_PACK_BYTES + max(2 * bytes_of(X) - layout.bytes_copied, 0),
     )
 
 
 def stored_gram(matrix: Floats) -> Gram:
-    diagonal, largest = matrix.diagonal().copy(), float(max(matrix.max(), -matrix.min()))
-    error_scale = _error_scale(np.abs(diagonal))
-    return Gram(StoredKernel(matrix), diagonal, error_scale, largest, _in_float32_range(largest))
+    """Prediction takes matrix[i, j] for row i and support vector j, and so does the proof.
+
+    The solver reads matrix[j, i], which is contiguous. Any difference counts as its error.
+    """
+    sizes, asymmetry = survey(matrix)
+    largest = float(sizes.max())
+    return Gram(
+        StoredKernel(matrix),
+        TileProduct(StoredKernel(matrix.T if asymmetry.any() else matrix), np.zeros(len(matrix))),
+        matrix.diagonal().copy(),
+        ValueBounds.of_stored(np.sqrt(sizes), asymmetry),
+        largest,
+        _in_float32_range(largest),
+        asymmetry=float(asymmetry.max()),
+    )
 
 
 def opaque_gram(kernel: Kernel, diagonal: Floats) -> Gram:
     """For a kernel of which nothing is known but its diagonal."""
-    bounds = np.abs(diagonal)
-    return Gram(kernel, diagonal, _error_scale(bounds), float(bounds.max()), fits_float32=False)
-
-
-def _error_scale(bounds: Floats) -> Floats:
-    """A row's values are at most its own length in feature space times the other rows'."""
-    lengths = np.sqrt(bounds)
-    return np.asarray(1 + lengths / (lengths.mean() or 1))
+    product = TileProduct(kernel, np.zeros(len(diagonal)))
+    bounds, largest = ValueBounds.unknown(len(diagonal)), float(np.abs(diagonal).max())
+    return Gram(kernel, product, diagonal, bounds, largest, fits_float32=False)
 
 
 def _in_float32_range(*magnitudes: float) -> bool:

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._core.formula_kernel import FormulaKernel
-from fastsvm._core.moments import column_moments, distances
+from fastsvm._core.moments import column_moments, distances, most_differences, sparse_norms
 from fastsvm._core.points import Points
-from fastsvm._kernels.columns import frequent_columns, row_norms, split
-from fastsvm._kernels.formulas import Formula
+from fastsvm._kernels.columns import bytes_of, frequent_columns, split
+from fastsvm._kernels.formulas import LOG2_E, Formula
 from fastsvm._typing import Array, Floats, Matrix
 
 SAMPLE_ROWS = 256  # enough to place a centre, and to tell a column's share of zeros
@@ -32,32 +32,57 @@ class Norms(NamedTuple):
 
 
 class Layout:
-    """The sources of a kernel, and a recipe that lays out any targets to match them."""
+    """The sources of a kernel, and a recipe that lays out any targets to match them.
+
+    Attributes
+    ----------
+    norms
+        Of the sources, measured from their centre.
+    is_expanded
+        Whether the dense part's squared distance is computed as |x|² + |z|² - 2 x'z.
+    has_rare_columns, guards_cancellation
+        Whether there is a sparse part, and whether its rows are so large that their norms could
+        cancel. Distances that do cancel are then taken from direct differences.
+    cost
+        Rough processor cycles per float32 value.
+    bytes_copied
+        By splitting a sparse matrix.
+    """
 
     def __init__(self, formula: Formula, sources: Matrix) -> None:
         self._given = formula
         self._frequent, overlap = None, 0.0
         if sp.issparse(sources):
             self._frequent, overlap = frequent_columns(sources)
-        dense, rare = split(sources, self._frequent)
+        self._dense, self._rare = dense, rare = split(sources, self._frequent)
+        self.has_rare_columns = rare is not None and rare.nnz > 0
+        self.bytes_copied = 0 if rare is None else dense.nbytes + bytes_of(rare)
         width = dense.shape[1]
-        means, _, filled = column_moments(
-            np.ascontiguousarray(dense[:: 1 + len(dense) // SAMPLE_ROWS])
-        )
+        means, _, filled = column_moments(dense[:: 1 + len(dense) // SAMPLE_ROWS])
         # Centring keeps a radial kernel's digits. A column of mostly zeros has no offset to remove.
         is_centred = (filled > 0.5) & formula.is_radial
-        self._centre = np.where(is_centred, means, 0)
+        self._centres = np.zeros((2, width))  # for float32 and for float64
+        self._centres[0, is_centred] = means[is_centred]
         self.norms = self._norms(dense, rare)
 
-        costs = width * DENSE_COST, float(np.maximum(filled, is_centred).sum()) * LISTED_COST
+        self.guards_cancellation = (
+            self.has_rare_columns
+            and formula.is_radial
+            and not -formula.scale * self.norms.rare.max() <= LARGEST_CANCELLED
+        )
         self.is_expanded = (
             formula.metric == "squared"
             and width > NARROW
+            and not self.guards_cancellation
             and -formula.scale * self.norms.dense.max() <= LARGEST_CANCELLED
         )
+        # Only the expanded square needs a centre in float64. Direct differences are better off
+        # without: they are accurate for any data, and one far row could spoil the centre for all.
         if self.is_expanded:
+            self._centres[1] = self._centres[0]
             formula = formula._replace(metric="dot", scale=-2 * formula.scale)
         self._formula = formula
+        costs = width * DENSE_COST, float(np.maximum(filled, is_centred).sum()) * LISTED_COST
         self._skip_zeros = formula.metric == "dot" and costs[1] < costs[0]
         per_row = costs[self._skip_zeros] * (1 if formula.metric == "dot" else 2)
         self.cost = per_row + overlap * INDEXED_COST + SHAPE_COST
@@ -66,7 +91,22 @@ class Layout:
     @property
     def width(self) -> int:
         """The number of columns that are held dense."""
-        return len(self._centre)
+        return int(self._dense.shape[1])
+
+    @property
+    def n_terms(self) -> int:
+        """The most terms other than zero in the sum behind a value among the sources."""
+        n_rare = 0 if self._rare is None else int(np.diff(self._rare.indptr).max())
+        if self._skip_zeros:
+            return n_rare + most_differences(self._dense, self._centres[0])
+        return n_rare + self.width
+
+    def offsets(self) -> Floats:
+        """For a radial kernel, a bound on each source's distance from the centre, in its widths."""
+        gamma = -self._given.scale / LOG2_E
+        if self._given.metric == "manhattan":
+            return gamma * np.sqrt(self.width * self.norms.dense)
+        return np.sqrt(gamma * self.norms.dense)
 
     def kernel(self, targets: Matrix | None = None) -> FormulaKernel:
         """Between the sources and these targets, or among the sources."""
@@ -77,13 +117,15 @@ class Layout:
         return FormulaKernel(self._sources, points, self._formula, self._skip_zeros, self.cost)
 
     def _norms(self, dense: Array, rare: Matrix | None) -> Norms:
-        power = 1 if self._given.metric == "manhattan" else 2
-        rare_norms = np.zeros(len(dense)) if rare is None else row_norms(rare, power)
-        return Norms(distances(dense, self._centre), rare_norms)
+        is_squared = self._given.metric != "manhattan"
+        rare_norms = np.zeros(len(dense)) if rare is None else sparse_norms(rare, is_squared)
+        return Norms(distances(dense, self._centres[0]), rare_norms)
 
     def _points(self, dense: Array, rare: Matrix | None, norms: Norms) -> Points:
+        if self.guards_cancellation:
+            return Points(dense, self._centres, rare, np.zeros(len(dense)), norms.rare)
         if self.is_expanded:
             terms = -(norms.dense + norms.rare) / 2
         else:
             terms = norms.rare if self._given.is_radial else np.zeros(len(dense))
-        return Points(dense, self._centre, rare, terms)
+        return Points(dense, self._centres, rare, terms)

@@ -1,12 +1,46 @@
-"""Cross-validation for the problems on which the compiled solver's own attempt at it fell short."""
+"""Cross-validation of two-class problems. The compiled solver does most of it along the way."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from fastsvm._kernels.gram import Gram
+from fastsvm._solver.formulations import Pairs
 from fastsvm._solver.problems import Folds, Problems, Settings, Solutions
 from fastsvm._solver.supervisor import solve
+from fastsvm._typing import Floats, Indices
+
+# A fold's tolerance follows the scale of its decisions, within this factor of `tol`. A loose `tol`
+# does not loosen the lower end beyond what the default gives.
+TOL_RANGE, DEFAULT_TOL = 50, 1e-3
+
+# A class that loses most of its weight to a fold gets at most this factor on the rest.
+LARGEST_STRETCH = 2
+
+
+def request_folds(
+    pairs: Pairs, weights: Floats, row_folds: Indices, n_folds: int, tol: float
+) -> Folds:
+    """Without a fold, both classes keep the same share of their weight, by stretching the rest.
+
+    Under a small C, one row's imbalance would otherwise throw the intercept from margin to margin.
+    """
+    n_problems, numbers = len(pairs.splits), row_folds[pairs.rows]
+    owners = np.repeat(np.arange(n_problems), np.diff(pairs.starts))
+    cells = (owners * (n_folds + 1) + numbers % (n_folds + 1)) * 2 + (pairs.signs < 0)
+    masses = np.bincount(cells, weights[pairs.rows], n_problems * (n_folds + 1) * 2)
+    masses = masses.reshape(n_problems, n_folds + 1, 2)
+    kept = (1 - np.eye(n_folds, n_folds + 1)) @ masses / masses.sum(axis=1, keepdims=True)
+    shares = np.minimum(1 - 1 / n_folds, LARGEST_STRETCH * kept.min(axis=2))
+    return Folds(
+        numbers,
+        shares,
+        shares[:, :, None] / kept,
+        min(tol, DEFAULT_TOL) / TOL_RANGE,
+        tol * TOL_RANGE,
+        held_out=np.zeros(len(numbers)),
+        multipliers=np.full((n_problems, n_folds, 2), np.nan),
+    )
 
 
 def complete_folds(
@@ -16,14 +50,14 @@ def complete_folds(
     for index, fold in np.argwhere(np.isnan(folds.multipliers[:, :, 0])):
         whole, span = problems.only(index), problems.span(index)
         is_out = folds.numbers[span] == fold
-        lower, upper = np.where(is_out, 0, whole.lower), np.where(is_out, 0, whole.upper)
-        totals = whole.totals
-        if totals.any():
-            room = whole.upper - whole.lower
-            totals = totals * min(
-                np.average(~is_out[s], weights=room[s]) for s, _ in whole.sides(0)
-            )
-        reduced = replace(whole, lower=lower, upper=upper, totals=totals, tol=folds.tol * whole.tol)
+        stretches = folds.stretches[index, fold, (whole.lower < 0).astype(np.intp)]
+        reduced = replace(
+            whole,
+            lower=np.where(is_out, 0, stretches * whole.lower),
+            upper=np.where(is_out, 0, stretches * whole.upper),
+            totals=folds.shares[index, fold] * whole.totals,
+            tol=np.minimum(whole.tol, DEFAULT_TOL),
+        )
         solved = solve(gram, reduced, settings, start=solutions.coef[span].copy())
         sums = whole.linear - solved.gradient
         if gram.features is not None and solved.weights:

@@ -15,6 +15,11 @@ from fastsvm._typing import Floats, Indices
 
 ROUNDING = 1e-12  # by which a sum of weights may miss the limit of nu
 
+# Targets get the plain `tol` if they typically differ by this much. Smaller ones get less of it.
+USUAL_SPREAD = 0.1
+# Differences below this share of the targets' range are taken for rounding, and set no scale.
+NEGLIGIBLE_SPREAD = 1e-9
+
 
 class Pairs(NamedTuple):
     """Two-class problems. In each, the first class's rows come first and count as positive."""
@@ -50,6 +55,18 @@ def nu_classification(pairs: Pairs, weights: Floats, nu: float, tol: float) -> P
     )
 
 
+def regression_tol(y: Floats, weights: Floats, epsilon: float, tol: float) -> float:
+    """Slopes are in the targets' unit, so in a tiny one the plain `tol` would pass a constant."""
+    if epsilon >= USUAL_SPREAD:
+        return tol
+    deviations = np.abs(y[weights > 0] - np.median(y[weights > 0]))
+    if not deviations.any():
+        return tol
+    typical = float(np.median(deviations[deviations > 0]))  # which no fill value can inflate
+    spread = max(typical, epsilon, NEGLIGIBLE_SPREAD * float(deviations.max()))
+    return tol * min(spread / USUAL_SPREAD, 1)
+
+
 def epsilon_regression(
     y: Floats, weights: Floats, C: float, epsilon: float, tol: float
 ) -> Problems:
@@ -69,9 +86,8 @@ def nu_regression(y: Floats, weights: Floats, C: float, nu: float, tol: float) -
 
 def one_class(weights: Floats, nu: float, tol: float) -> Problems:
     rows = np.flatnonzero(weights)
-    total, zeros = nu * weights.sum(), np.zeros(len(rows))
-    # Slopes shrink with the total, so with a tiny nu the plain `tol` would pass any model.
-    return _single(rows, len(rows), zeros, zeros, weights[rows], (total, 0), 0, tol * min(total, 1))
+    zeros = np.zeros(len(rows))
+    return _single(rows, len(rows), zeros, zeros, weights[rows], (nu * weights.sum(), 0), 0, tol)
 
 
 def _one_sided(caps: Floats) -> tuple[Floats, Floats]:

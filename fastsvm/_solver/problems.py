@@ -68,15 +68,13 @@ class Problems:
 class Folds(NamedTuple):
     """A request to predict each variable from a solution without its fold, and the answer."""
 
-    numbers: Indices  # per variable
+    numbers: Indices  # per variable: its fold, or -1 if it is never held out
+    shares: Floats  # per problem and fold: the factor on the sides' totals
+    stretches: Floats  # per problem, fold and class: the factor on the kept variables' bounds
+    tightest_tol: float  # the range within which a fold's tolerance follows its decisions' scale
+    loosest_tol: float
     held_out: Floats  # per variable: its entry of Kb
     multipliers: Floats  # per problem, fold and side; NaN until that fold is solved
-    tol: float  # as a multiple of the problem's
-
-    @classmethod
-    def request(cls, problems: Problems, numbers: Indices, n_folds: int, tol: float) -> Self:
-        multipliers = np.full((len(problems), n_folds, 2), np.nan)
-        return cls(numbers, np.zeros(len(numbers)), multipliers, tol)
 
 
 @dataclass(frozen=True)
@@ -84,6 +82,7 @@ class Solutions:
     coef: Floats
     gradient: Floats  # linear - Kb
     multipliers: Floats  # per problem and side: the slope that its free variables share
+    tops: Floats  # per problem and side: a proved bound on the slopes upward
     progress: Array  # per problem, of dtype PROGRESS
     weights: dict[int, Floats]  # F'b, for the problems where that sum cancels too much to be used
 
@@ -93,6 +92,7 @@ class Solutions:
         return cls(
             np.zeros(n_variables) if coef is None else coef,
             np.zeros(n_variables),
+            np.zeros((len(problems), 2)),
             np.zeros((len(problems), 2)),
             np.zeros(len(problems), PROGRESS),
             weights={},

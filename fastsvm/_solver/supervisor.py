@@ -60,7 +60,7 @@ class _Supervisor:
             lower, upper = np.maximum(problems.lower, -limit), np.minimum(problems.upper, limit)
             problems = replace(problems, lower=lower, upper=upper)
         self.gram, self.problems, self.settings, self.watch = gram, problems, settings, watch
-        self.folds = folds or Folds.request(problems, np.zeros(1, np.intp), 0, 1)
+        self.folds = folds
         self.solutions = Solutions.starting_at(problems, start)
         self.pauses = first_pause(gram, problems.sizes)
         self.histories: dict[int, list[Standing]] = {}
@@ -75,10 +75,19 @@ class _Supervisor:
             self.pauses[pending] = 2 * progress["n_steps"][pending] + LEAST_STEPS
             self._step(pending, is_first=False, rescale=self.coef_limit < np.inf)
         for index, landed in self.last_jumps.items():
-            if progress["status"][index] != Status.OPTIMAL and landed.weights is not None:
-                # The weights are optimal, though their dual sum cancels too much to prove it.
-                self._land(index, landed)
-                self.solutions.weights[index] = landed.weights
+            is_open = progress["status"][index] not in (Status.OPTIMAL, Status.DIVERGED)
+            if is_open and landed.weights is not None:
+                self._settle_for_weights(index, landed, landed.weights)
+
+    def _settle_for_weights(self, index: int, landed: Jump, weights: Floats) -> None:
+        """The weights are optimal, though their dual sum may cancel too much to prove it."""
+        progress = self.solutions.progress[index]
+        status, self.pauses[index] = progress["status"], progress["n_steps"]
+        self._land(index, landed)
+        self._step(np.array([index]), is_first=False, rescale=False)  # no steps, only the proof
+        if progress["status"] != Status.OPTIMAL:
+            progress["status"], self.solutions.multipliers[index] = status, landed.multipliers
+            self.solutions.weights[index] = weights
 
     def _step(self, pending: Indices, is_first: bool, rescale: bool) -> None:
         if not len(pending):
@@ -146,9 +155,6 @@ class _Supervisor:
     def _land(self, index: int, landed: Jump) -> None:
         solutions, span = self.solutions, self.problems.span(index)
         solutions.coef[span], solutions.gradient[span] = landed.coef, landed.gradient
-        solutions.multipliers[index] = landed.multipliers
-        there = standing(self.problems.only(index), landed.coef, landed.gradient)
-        solutions.progress["violation"][index] = there.violation
 
     def _rows(self, index: int) -> Indices:
         return self.problems.rows[self.problems.span(index)]

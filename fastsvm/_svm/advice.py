@@ -3,12 +3,18 @@
 from typing import Any
 
 from fastsvm._core.rounds import Status
+from fastsvm._kernels.gram import Gram
 from fastsvm._svm.training import Outcome
 
+ROUNDING = 1e-12  # an asymmetry below this share of the largest value is none worth naming
 
-def shortfall(outcome: Outcome, params: dict[str, Any], oversized: list[Any]) -> str:
-    """The text of a ConvergenceWarning."""
-    reached = f"The violation reached is {outcome.violation:.2g}, against tol={params['tol']:g}."
+
+def shortfall(outcome: Outcome, params: dict[str, Any], flaws: list[str]) -> str:
+    """The text of a ConvergenceWarning. `flaws` are sentences on what is amiss with the input."""
+    reached = (
+        f"The violation reached is {outcome.violation:.2g}, rounding errors included, against "
+        f"tol={params['tol']:g}."
+    )
     softer = "lower C" if "C" in params else "raise nu"
     if outcome.has_exact_weights:
         cause = (
@@ -28,7 +34,7 @@ def shortfall(outcome: Outcome, params: dict[str, Any], oversized: list[Any]) ->
     else:
         cause = "The solver has run out of float64 precision."
         cure = f"Raise tol, {softer} or scale the data."
-    return " ".join([cause, reached, cure, *scaling_advice(oversized)])
+    return " ".join([cause, reached, cure, *flaws])
 
 
 def scaling_advice(oversized: list[Any]) -> list[str]:
@@ -36,4 +42,13 @@ def scaling_advice(oversized: list[Any]) -> list[str]:
         return []
     return [
         f"X is badly scaled: columns {oversized} are very large. StandardScaler would cure that."
+    ]
+
+
+def symmetry_advice(gram: Gram) -> list[str]:
+    if gram.asymmetry <= ROUNDING * gram.largest:
+        return []
+    return [
+        "The likely cause is that the kernel matrix is not symmetric: K[i, j] and K[j, i] differ "
+        f"by up to {gram.asymmetry:.2g}. Use (K + K.T) / 2."
     ]

@@ -17,21 +17,25 @@ from fastsvm._core.kernel import Kernel, StoredKernel
 from fastsvm._core.rounds import Status
 from fastsvm._estimator import Estimator, restored_on_error
 from fastsvm._kernels.callables import callable_gram, evaluate
-from fastsvm._kernels.columns import dense_if_cheap, large_offsets
+from fastsvm._kernels.columns import dense_if_cheap
 from fastsvm._kernels.formulas import FORMULAS, Formula, resolve_gamma
 from fastsvm._kernels.gram import Gram, formula_gram, stored_gram
+from fastsvm._kernels.linear import Coordinates
 from fastsvm._scaling import oversized_columns
 from fastsvm._sklearn_private import Interval, StrOptions, num_samples
 from fastsvm._solver.problems import Settings
-from fastsvm._svm.advice import scaling_advice, shortfall
+from fastsvm._svm.advice import scaling_advice, shortfall, symmetry_advice
 from fastsvm._svm.decisions import Machines, Scorer, formula_scorer, in_blocks, linear_scorer
 from fastsvm._svm.training import Outcome, Training
 from fastsvm._text_columns import validate_data
 from fastsvm._typing import Array, Data, Floats, Indices, Matrix
 from fastsvm._validation import aligned, canonical, check_finite, needs_no_conversion, row_weights
 
-# Prediction converts these a block at a time. Any other type becomes the first one, up front.
-READABLE_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_]
+# A fit reads these in place. Any other type becomes the first one, up front.
+SPARSE_DTYPES = [np.float64, np.float32]
+DENSE_DTYPES = [*SPARSE_DTYPES, np.uint8, np.int8, np.bool_]
+# Prediction also converts these, a block at a time.
+READABLE_DTYPES = [*DENSE_DTYPES, np.int64, np.int32]
 
 UNLIMITED = 1 << 60  # of steps or of bytes
 
@@ -163,7 +167,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             if X.shape[0] != X.shape[1]:
                 raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
             return aligned(X), y
-        dtypes = [np.float64, np.float32]
+        dtypes = SPARSE_DTYPES if sp.issparse(X) else DENSE_DTYPES
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=dtypes, order="C")
         return canonical(X), y
 
@@ -173,21 +177,24 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         weights = row_weights(sample_weight, num_samples(X))
         points = dense_if_cheap(X) if self._has_formula else X
         self.gamma_ = resolve_gamma(self.gamma, points) if self._has_formula else 0.0
-        origin = gram = None
-        if self.kernel == "linear" and self._is_translation_invariant:
-            origin = large_offsets(points)
-        if origin is not None:
-            points = points - origin
+        coordinates, gram = None, None
+        if self.kernel == "linear":
+            coordinates = Coordinates.choose(points, self._is_translation_invariant)
+        if coordinates and coordinates.points is not points:
+            gram = formula_gram(self._formula, coordinates.points, coordinates.origin)
         elif self._shared and self._has_formula:
             gram = self._shared.gram(given, self._formula)
-        fitted, outcome = self._train(gram or self._gram(points), y, weights)
-        if origin is not None:
-            fitted.intercept[:] -= fitted.weights @ origin
+        gram = gram or self._gram(points)
+        fitted, outcome = self._train(gram, y, weights)
+        if coordinates:
+            vectors, intercept = coordinates.restore(fitted.weights, fitted.intercept)
+            fitted = fitted._replace(weights=vectors, intercept=intercept)
         self._adopt(fitted, X)
         self.kkt_violation_ = outcome.violation
         self.fit_status_ = int(outcome.status != Status.OPTIMAL)
         if self.fit_status_:
-            self._complain(outcome, oversized_columns(self, points) if self._has_formula else [])
+            oversized = oversized_columns(self, points) if self._has_formula else []
+            self._complain(outcome, [*symmetry_advice(gram), *scaling_advice(oversized)])
 
     def _gram(self, X: Data) -> Gram:
         if callable(self.kernel):
@@ -224,17 +231,14 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         if self._has_formula and sp.issparse(X):
             self.dual_coef_ = type(X)(self.dual_coef_)
 
-    def _complain(self, outcome: Outcome, oversized: list[Any]) -> None:
+    def _complain(self, outcome: Outcome, flaws: list[str]) -> None:
         is_hard = getattr(self, "C", None) == np.inf
         # From a violation of 1, a hard margin may have training rows on its wrong side.
         is_lost = outcome.status == Status.CRAWLING and outcome.violation >= 1
         if is_hard and (outcome.status == Status.DIVERGED or is_lost):
-            cure = "A finite C will work."
-            raise ValueError(
-                " ".join([self._without_hard_margin, cure, *scaling_advice(oversized)])
-            )
+            raise ValueError(" ".join([self._without_hard_margin, "A finite C will work.", *flaws]))
         # Not `get_params`, which lacks those that a derived class does not take.
-        advice = shortfall(outcome, self.__dict__, oversized)
+        advice = shortfall(outcome, self.__dict__, flaws)
         warnings.warn(advice, ConvergenceWarning, stacklevel=4)
 
     # Predicting

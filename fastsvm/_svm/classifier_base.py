@@ -15,12 +15,13 @@ from fastsvm._core.platt import fit_sigmoids
 from fastsvm._kernels.gram import Gram
 from fastsvm._probability_advice import AdviceIfMissing
 from fastsvm._sklearn_private import Hidden, StrOptions
+from fastsvm._solver.folds import request_folds
 from fastsvm._solver.formulations import Pairs
-from fastsvm._solver.problems import Folds, Problems
+from fastsvm._solver.problems import Folds, Problems, Solutions
 from fastsvm._svm import one_vs_one
 from fastsvm._svm.base import Fitted, KernelSVM
 from fastsvm._svm.decisions import Machines
-from fastsvm._svm.probability import FOLD_TOL, N_FOLDS, assign_folds, couple
+from fastsvm._svm.probability import N_FOLDS, assign_folds, couple
 from fastsvm._svm.training import Outcome
 from fastsvm._typing import Array, Data, Floats, Indices
 from fastsvm._validation import class_weights, encode_labels
@@ -103,7 +104,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             for machines, pairs, slots in one_vs_one.batches(members, counts):
                 problems, folds = self._pose(pairs, caps), None
                 if row_folds is not None:
-                    folds = Folds.request(problems, row_folds[pairs.rows], N_FOLDS, FOLD_TOL)
+                    folds = request_folds(pairs, caps, row_folds, N_FOLDS, self.tol)
                 start = None
                 if earlier is not None:
                     start = self._as_solved(sign * earlier[slots, pairs.rows], problems)
@@ -118,7 +119,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                     placement = sp.csr_array(entries, shape=(len(firsts), len(machines)))
                     linear_weights.append(training.weights(problems, solutions, placement))
                 if folds is not None:
-                    sigmoids = self._calibrate(pairs, folds, weights)
+                    sigmoids = self._calibrate(pairs, problems, solutions, folds, weights)
                     self.probA_[machines], self.probB_[machines] = sigmoids
         support = members[np.any(coef, axis=0)[members]]
         n_support = np.bincount(labels[support], minlength=n_classes)
@@ -130,10 +131,15 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             return np.asarray(len(labels) / (len(self.classes_) * np.bincount(labels)))
         return class_weights(self.class_weight, self.classes_)
 
-    def _calibrate(self, pairs: Pairs, folds: Folds, weights: Floats) -> Floats:
-        intercepts, margins = self._intercepts_and_margins(folds.multipliers)
-        place = np.repeat(np.arange(len(pairs.splits)), np.diff(pairs.starts)), folds.numbers
-        decisions = (folds.held_out + intercepts[place]) / margins[place]
+    def _calibrate(
+        self, pairs: Pairs, problems: Problems, solutions: Solutions, folds: Folds, weights: Floats
+    ) -> Floats:
+        # A row that is never held out takes its decision from the whole solution, as fold -1.
+        multipliers = np.concatenate([folds.multipliers, solutions.multipliers[:, None]], axis=1)
+        sums = np.where(folds.numbers < 0, problems.linear - solutions.gradient, folds.held_out)
+        intercepts, margins = self._intercepts_and_margins(multipliers)
+        place = np.repeat(np.arange(len(problems)), problems.sizes), folds.numbers
+        decisions = (sums + intercepts[place]) / margins[place]
         # Platt's targets count rows, so the weights' unit must not matter.
         counts = weights[pairs.rows] / weights[weights > 0].mean()
         return fit_sigmoids(pairs.starts, decisions, pairs.signs * counts)

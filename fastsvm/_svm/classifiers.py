@@ -77,7 +77,7 @@ default="rbf"
     gamma_ : float
         The value of `gamma` that was used.
     kkt_violation_ : float
-        The violation reached by the worst machine: at most `tol`, unless the fit warned.
+        A proved bound on the worst machine's violation: at most `tol`, unless the fit warned.
     fit_status_ : int
         0 if the fit is optimal, and 1 if it warned.
     n_iter_ : ndarray of shape (n_pairs,)

@@ -8,6 +8,8 @@ import scipy.sparse as sp
 
 from fastsvm._core.expansion import expand
 from fastsvm._core.kernel import Kernel, StoredKernel
+from fastsvm._core.matrices import STORED_TYPES
+from fastsvm._kernels.callables import with_row_access
 from fastsvm._kernels.direct import direct_metric
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
@@ -57,10 +59,10 @@ def formula_scorer(
         return few_rows, 1
 
     layout = Layout(formula, vectors)
-    is_in_place = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype.char in "fd"
     if sp.issparse(vectors):
         per_row = layout.width + X.size // X.shape[0]
     else:
+        is_in_place = not sp.issparse(X) and X.flags.c_contiguous and X.dtype.char in STORED_TYPES
         per_row = 1 if is_in_place else layout.width
     return lambda block: machines.sums(layout.kernel(block), block.shape[0]), per_row
 
@@ -78,6 +80,7 @@ def in_blocks(X: Data, entries_per_row: int, compute: Callable[[Data], Array]) -
     n_rows, size = num_samples(X), max(BLOCK_ENTRIES // entries_per_row, 1)
     if n_rows <= size:
         return compute(X)
+    X = with_row_access(X)
     first = compute(take_rows(X, slice(0, size)))
     results = np.empty((n_rows, *first.shape[1:]), first.dtype)
     results[:size] = first

@@ -6,13 +6,21 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from fastsvm._core.rounds import Status
 from fastsvm._estimator import restored_on_error
 from fastsvm._kernels.callables import KernelFunction
+from fastsvm._kernels.gram import Gram
 from fastsvm._sklearn_private import Interval, num_samples
 from fastsvm._solver.formulations import one_class
-from fastsvm._solver.problems import Problems
+from fastsvm._solver.problems import Problems, Solutions
+from fastsvm._svm.base import Fitted
 from fastsvm._svm.single import SingleMachine
+from fastsvm._svm.training import Outcome
 from fastsvm._typing import Array, Data, Floats, Indices
+
+# The frontier keeps clear of the rows on it by this share of the largest possible score, which is
+# beyond any prediction's rounding, but by no more than this share of `tol`.
+CLEARANCE, CLEARANCE_IN_TOL = 1e-9, 0.01
 
 
 class OneClassSVM(OutlierMixin, SingleMachine):
@@ -93,5 +101,24 @@ class OneClassSVM(OutlierMixin, SingleMachine):
         """+1 for each row inside the frontier, and -1 for the others."""
         return self._decide(X, lambda decisions: np.where(decisions[0] > 0, 1, -1))
 
-    def _pose(self, y: Array, weights: Floats) -> Problems:
-        return one_class(weights, self.nu, self.tol)
+    def _train(self, gram: Gram, y: Array, weights: Floats) -> tuple[Fitted, Outcome]:
+        # Slopes shrink with nu and with the kernel's values, until `tol` would pass any model.
+        unit = min(self.nu * weights.sum() * min(gram.largest or 1, 1), 1)
+        problem = one_class(weights, self.nu, (1 - CLEARANCE_IN_TOL) * unit * self.tol)
+        fitted, outcome = self._solve(gram, problem, len(y))
+        violation = (1 - CLEARANCE_IN_TOL) * outcome.violation
+        if outcome.status == Status.OPTIMAL:
+            violation = min(violation + _clearance(gram, problem) / unit, self.tol)
+        return fitted, outcome._replace(violation=violation)
+
+    def _intercept(self, gram: Gram, problem: Problems, solution: Solutions) -> Floats:
+        """Put every row below its bound inside. The others have at most nu of the weight."""
+        level = solution.multipliers[:, 0]
+        if solution.progress["status"][0] != Status.OPTIMAL:
+            return level
+        return np.maximum(level, solution.tops[:, 0] + _clearance(gram, problem))
+
+
+def _clearance(gram: Gram, problem: Problems) -> float:
+    largest_score = problem.totals[0, 0] * (gram.largest or 1)
+    return float(min(CLEARANCE * largest_score, CLEARANCE_IN_TOL * problem.tol[0]))

@@ -13,18 +13,15 @@ from fastsvm._typing import Floats, Indices, Mask
 
 N_FOLDS = 5
 
-# Folds are solved to this multiple of `tol`. They only feed a two-parameter fit, and its sampling
-# error is larger by far.
-FOLD_TOL = 50
-
 LEAST_PROBABILITY = 1e-7  # of a pair, which keeps the coupling well posed
 
 
 def assign_folds(labels: Indices, random: np.random.RandomState) -> Indices:
-    """Deal each class's rows to the folds in a random order."""
+    """Deal each class's rows to the folds in a random order. A class's only row gets none, -1."""
     shuffled = random.permutation(len(labels))
     folds = np.empty(len(labels), np.intp)
     folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % N_FOLDS
+    folds[np.bincount(labels)[labels] == 1] = -1
     return folds
 
 

@@ -10,8 +10,7 @@ from sklearn.utils import check_array
 from fastsvm._kernels.callables import KernelFunction
 from fastsvm._kernels.gram import Gram
 from fastsvm._sklearn_private import Interval
-from fastsvm._solver.formulations import epsilon_regression, nu_regression
-from fastsvm._solver.problems import Problems
+from fastsvm._solver.formulations import epsilon_regression, nu_regression, regression_tol
 from fastsvm._svm.base import Fitted
 from fastsvm._svm.single import SingleMachine
 from fastsvm._svm.training import Outcome
@@ -111,8 +110,10 @@ kkt_violation_, fit_status_, n_features_in_, feature_names_in_, shape_fit_
         self.max_iter = max_iter
         self.warm_start = warm_start
 
-    def _pose(self, y: Array, weights: Floats) -> Problems:
-        return epsilon_regression(_targets(y), weights, self.C, self.epsilon, self.tol)
+    def _train(self, gram: Gram, y: Array, weights: Floats) -> tuple[Fitted, Outcome]:
+        y = _targets(y)
+        tol = regression_tol(y, weights, self.epsilon, self.tol)
+        return self._solve(gram, epsilon_regression(y, weights, self.C, self.epsilon, tol), len(y))
 
 
 class NuSVR(KernelRegressor):
@@ -175,16 +176,15 @@ class NuSVR(KernelRegressor):
         self.max_iter = max_iter
         self.warm_start = warm_start
 
-    def _pose(self, y: Array, weights: Floats) -> Problems:
-        return nu_regression(_targets(y), weights, self.C, self.nu, self.tol)
-
     def _train(self, gram: Gram, y: Array, weights: Floats) -> tuple[Fitted, Outcome]:
+        y = _targets(y)
+        tol = regression_tol(y, weights, 0, self.tol)
         # A budget that the model does not need is spent on pairs of coefficients that cancel. Where
         # their rounding would matter, try first the closed tube, which has no such pairs.
         budget = self.C * self.nu * weights.sum()
-        if not budget * (gram.largest or 1) < SAFE_BUDGET * self.tol:
-            closed = epsilon_regression(_targets(y), weights, self.C, 0, self.tol)
-            fitted, outcome = self._solve(gram, closed, len(weights))
+        if not budget * (gram.largest or 1) < SAFE_BUDGET * tol:
+            closed = epsilon_regression(y, weights, self.C, 0, tol)
+            fitted, outcome = self._solve(gram, closed, len(y))
             if np.abs(fitted.coef).sum() <= budget:
                 return fitted, outcome
-        return super()._train(gram, y, weights)
+        return self._solve(gram, nu_regression(y, weights, self.C, self.nu, tol), len(y))

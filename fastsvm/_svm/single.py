@@ -1,23 +1,18 @@
 """What the estimators with a single machine share."""
 
-from abc import abstractmethod
-
 import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._kernels.gram import Gram
-from fastsvm._solver.problems import Problems
+from fastsvm._solver.problems import Problems, Solutions
 from fastsvm._svm.base import Fitted, KernelSVM
 from fastsvm._svm.training import Outcome
-from fastsvm._typing import Array, Floats
+from fastsvm._typing import Floats
 
 
 class SingleMachine(KernelSVM):
-    @abstractmethod
-    def _pose(self, y: Array, weights: Floats) -> Problems: ...
-
-    def _train(self, gram: Gram, y: Array, weights: Floats) -> tuple[Fitted, Outcome]:
-        return self._solve(gram, self._pose(y, weights), len(weights))
+    def _intercept(self, gram: Gram, problem: Problems, solution: Solutions) -> Floats:
+        return np.asarray(solution.multipliers[:, : len(problem.sides(0))].mean(axis=1))
 
     def _solve(self, gram: Gram, problem: Problems, n_rows: int) -> tuple[Fitted, Outcome]:
         earlier = self._earlier_coef(1, n_rows)
@@ -27,7 +22,7 @@ class SingleMachine(KernelSVM):
         self.n_iter_ = int(solution.progress["n_steps"][0])
         coef = np.bincount(problem.rows, solution.coef, n_rows).astype(np.float64)
         support = np.flatnonzero(coef)
-        intercept = solution.multipliers[:, : len(problem.sides(0))].mean(axis=1)
+        intercept = self._intercept(gram, problem, solution)
         vector = None
         if gram.features is not None:
             vector = training.weights(problem, solution, sp.csr_array([[1.0]]))

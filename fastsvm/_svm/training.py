@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from tqdm.auto import tqdm
 
+from fastsvm._core.linear_product import weight_vectors
 from fastsvm._core.rounds import Status
 from fastsvm._kernels.gram import Gram
 from fastsvm._solver.folds import complete_folds
@@ -55,18 +56,16 @@ class Training:
 
     def weights(self, problems: Problems, solutions: Solutions, placement: Matrix) -> Matrix:
         """For a linear kernel, `placement` times the problems' weight vectors."""
-        features: Matrix = self.gram.features
-        shape = len(problems), features.shape[0]
         coef = solutions.coef.copy()
         for problem in solutions.weights:
             coef[problems.span(problem)] = 0
-        dual = placement @ sp.csr_array((coef, problems.rows, problems.starts), shape)
-        # Column by column, a sparse product stays in the cache, and is laid out for prediction.
-        weights = dual.tocsc() @ features.tocsc() if sp.issparse(features) else dual @ features
+        weights = placement @ weight_vectors(
+            self.gram.features, problems.starts, problems.rows, coef
+        )
         if solutions.weights:
             exact = placement[:, list(solutions.weights)] @ np.array([*solutions.weights.values()])
-            weights += sp.csc_array(exact) if sp.issparse(weights) else exact
-        return weights
+            weights += sp.csr_array(exact) if sp.issparse(weights) else exact
+        return weights.tocsc() if sp.issparse(weights) else weights  # laid out for prediction
 
     def _violations(self, problems: Problems, solutions: Solutions) -> Floats:
         return np.asarray(solutions.progress["violation"] * (self._tol / problems.tol))

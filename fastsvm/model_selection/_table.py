@@ -1,7 +1,5 @@
 """One matrix of kernel values that serves several folds and candidates."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
@@ -82,15 +80,7 @@ class FoldView:
         kernel = self.kernel_to(X)
         if kernel is None or table.gram is None:
             return None
-        features = table.gram.features
-        return replace(
-            table.gram,
-            kernel=kernel,
-            diagonal=table.gram.diagonal[rows],
-            error_scale=table.gram.error_scale[rows],
-            features=None if features is None else features[rows],
-            bytes_held=table.values.nbytes,
-        )
+        return table.gram.looked_up(rows, kernel, table.values.nbytes)
 
     def kernel_to(self, X: Data) -> Kernel | None:
         table = self._table

@@ -5,4 +5,4 @@
 #include "slopes.h"
 #include "tile.h"
 
-const Loops TABLE = {tile, accumulate, scan, shift_slopes, best_partner};
+const Loops TABLE = {tile, accumulate, accumulate_compensated, scan, shift_slopes, best_partner};

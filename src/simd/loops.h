@@ -43,6 +43,11 @@ typedef struct {
     ptrdiff_t top_at;
 } Extremes;
 
+/* Sum j is values[j] + corrections[j], and magnitudes[j] adds up the sizes of its terms. */
+typedef struct {
+    double *values, *corrections, *magnitudes;
+} CompensatedSums;
+
 typedef struct {
     /* out[r][j] = k(queries[r], point j). If `seeded`, the metric starts from out[r][j]. */
     void (*tile)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
@@ -51,6 +56,9 @@ typedef struct {
     /* sums[j] += weights[r] * rows[r][j] in double, for r in order. Any length. */
     void (*accumulate)(double *sums, void **rows, const double *weights, ptrdiff_t n_rows,
                        ptrdiff_t length);
+    /* The same, with an error of four roundings of the magnitude, however many rows are added. */
+    void (*accumulate_compensated)(CompensatedSums sums, void **rows, const double *weights,
+                                   ptrdiff_t n_rows, ptrdiff_t length);
     /* Per strip, the largest gradient + rise and the smallest gradient + fall. */
     void (*scan)(const double *gradient, const double *rise, const double *fall, ptrdiff_t length,
                  double *tops, double *bottoms);

@@ -39,6 +39,35 @@ static void accumulate(double *sums, void **untyped_rows, const double *weights,
     for (int r = 0; r < waiting; r++) accumulate_rows(1, sums, rows + r, kept + r, length);
 }
 
+INLINE void compensate_rows(const int n_rows, CompensatedSums to, void **rows,
+                            const double *weights, ptrdiff_t length) {
+    const real *row[ROWS_AT_ONCE];
+    wide weight[ROWS_AT_ONCE];
+    UNROLLED for (int r = 0; r < n_rows; r++) row[r] = rows[r], weight[r] = splat_wide(weights[r]);
+    for (ptrdiff_t j = 0; j < length; j += WIDE_LANES) {
+        wide part = splat_wide(0), magnitude = load_wide(to.magnitudes + j);
+        UNROLLED for (int r = 0; r < n_rows; r++) {
+            wide product = weight[r] * load_widened(row[r] + j);
+            part += product;
+            magnitude += larger_wide(product, -product);
+        }
+        /* Knuth's two-sum: `lost` is exactly what the addition rounds away. */
+        wide before = load_wide(to.values + j), after = before + part, added = after - before;
+        wide lost = (before - (after - added)) + (part - added);
+        store_wide(to.values + j, after);
+        store_wide(to.corrections + j, load_wide(to.corrections + j) + lost);
+        store_wide(to.magnitudes + j, magnitude);
+    }
+}
+
+static void accumulate_compensated(CompensatedSums to, void **rows, const double *weights,
+                                   ptrdiff_t n_rows, ptrdiff_t length) {
+    ptrdiff_t r = 0;
+    for (; r + ROWS_AT_ONCE <= n_rows; r += ROWS_AT_ONCE)
+        compensate_rows(ROWS_AT_ONCE, to, rows + r, weights + r, length);
+    for (; r < n_rows; r++) compensate_rows(1, to, rows + r, weights + r, length);
+}
+
 static void scan(const double *gradient, const double *rise, const double *fall, ptrdiff_t length,
                  double *tops, double *bottoms) {
     for (ptrdiff_t strip = 0; strip < length / STRIP; strip++) {

@@ -31,7 +31,7 @@ CASES = {
 
 
 def kernel_of(formula, A, B, skip_zeros=False):
-    points = (Points(X, np.zeros(X.shape[1]), None, np.zeros(len(X))) for X in (A, B))
+    points = (Points(X, np.zeros((2, X.shape[1])), None, np.zeros(len(X))) for X in (A, B))
     return FormulaKernel(*points, formula, skip_zeros, 1)
 
 

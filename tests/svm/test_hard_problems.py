@@ -93,8 +93,11 @@ def test_extremes_are_solved(model, X, y):
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear"])
 def test_an_offset_the_size_of_a_timestamp_changes_nothing(kernel):
+    """A linear intercept near 1e10 is itself only good to some 1e-6."""
     near, far = (
-        SVC(kernel=kernel, gamma=0.5, tol=1e-7).fit(data, y).decision_function(data)
+        SVC(kernel=kernel, gamma=0.5, tol=2e-5 if kernel == "linear" else 1e-7)
+        .fit(data, y)
+        .decision_function(data)
         for data in (X, X + 1.7e9)
     )
     assert_allclose(far, near, atol=1e-4)

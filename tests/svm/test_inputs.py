@@ -113,7 +113,7 @@ def test_precomputed_and_callable_kernels(estimator, cache_size):
 
     expected = decisions(estimator(gamma=0.3, tol=1e-8).fit(X, y), X[:7])
     model = estimator(kernel=kernel, tol=1e-8, cache_size=cache_size).fit(X, y)
-    assert calls == [(200, 200)] if cache_size == 200 else max(rows for rows, _ in calls) < 200
+    assert calls == [(200, 200)] if cache_size == 200 else max(map(min, calls)) < 200
     assert_allclose(decisions(model, X[:7]), expected, atol=1e-5)
     model = estimator(kernel="precomputed", tol=1e-8).fit(kernel(X, X), y)
     assert_allclose(decisions(model, kernel(X[:7], X)), expected, atol=1e-5)

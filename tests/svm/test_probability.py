@@ -4,8 +4,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import data_for
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
+from sklearn import datasets, svm
 from sklearn.base import clone
+from sklearn.metrics import log_loss
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.preprocessing import scale
 
 from fastsvm import SVC, NuSVC
 from fastsvm._core.platt import fit_sigmoids
@@ -80,6 +83,62 @@ def test_consistent_predictions_are_the_likeliest_class():
     assert (model.predict(new) != SVC().fit(X, y).predict(new)).any()
 
 
-def test_a_class_of_one_row():
-    probabilities = SVC(probability=True).fit([[0], [1], [2]], [0, 1, 1]).predict_proba([[0]])
-    assert 0 < probabilities[0, 0] < 1
+@pytest.mark.parametrize("estimator", [SVC, NuSVC])
+@pytest.mark.parametrize("y", [[0, 1], [0, 1, 2], [0, 1, 1], [0, 0, 1, 1, 2]])
+def test_classes_of_one_or_two_rows_are_told_apart(estimator, y):
+    X = 5 * np.array(y)[:, None] + 0.01 * np.arange(len(y))[:, None]
+    model = estimator(probability="consistent", random_state=0).fit(X, y)
+    assert_array_equal(model.predict(X), y)
+
+
+def clouds(n_first, n_second):
+    y = np.repeat([0, 1], [2 * n_first, 2 * n_second])
+    return np.random.default_rng(0).normal(size=(len(y), 4)) + 3 * np.outer(y, [1, 0, 0, 0]), y
+
+
+def scaled(loader):
+    X, y = loader(return_X_y=True)
+    return scale(X[:600]), y[:600]
+
+
+DATA = [
+    datasets.load_iris(return_X_y=True),
+    *map(scaled, [datasets.load_wine, datasets.load_breast_cancer, datasets.load_digits]),
+    datasets.make_moons(402, noise=0.15, random_state=0),
+    *(clouds(*sizes) for sizes in [(150, 150), (151, 151), (151, 150), (53, 111), (7, 9)]),
+]
+
+
+@pytest.mark.skipif("probability" not in svm.SVC().get_params(), reason="scikit-learn has none")
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    ("estimator", "params"),
+    [
+        (SVC, {}),
+        (SVC, {"C": 1e-3}),
+        (SVC, {"C": 1e-3, "class_weight": "balanced"}),
+        (SVC, {"C": 100}),
+        (SVC, {"C": 10, "tol": 0.1}),
+        (SVC, {"tol": 0.5}),
+        (SVC, {"gamma": 5}),
+        (SVC, {"gamma": 1e-4}),
+        (SVC, {"kernel": "linear", "C": 0.1}),
+        (SVC, {"kernel": "poly"}),
+        (NuSVC, {"nu": 0.1}),
+        (NuSVC, {"nu": 0.25}),
+    ],
+)
+def test_log_loss_is_no_worse_than_scikit_learns(estimator, params):
+    """Other folds alone move a mean over three seeds by up to some 15%, on data this small."""
+
+    def loss(library, X, y):
+        fits = (
+            library(probability=True, random_state=seed, **params).fit(X[::2], y[::2])
+            for seed in range(3)
+        )
+        return np.mean([log_loss(y[1::2], model.predict_proba(X[1::2])) for model in fits])
+
+    twin = getattr(svm, estimator.__name__)
+    ratios = np.array([loss(estimator, X, y) / loss(twin, X, y) for X, y in DATA])
+    assert ratios.max() < 1.2
+    assert np.exp(np.log(ratios).mean()) < 1.03

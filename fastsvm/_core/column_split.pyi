@@ -1,0 +1,3 @@
+from fastsvm._typing import Array, Indices, Matrix
+
+def split_columns(X: Matrix, chosen: Indices) -> tuple[Array, Matrix]: ...

@@ -1,0 +1,53 @@
+"""Changes of coordinates that leave a model with the linear kernel alone, and ease its fit."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm._core.moments import column_moments
+from fastsvm._typing import Floats, Indices, Matrix
+
+# In standard deviations. Such an offset costs a dot product two digits, which is worth a copy of X.
+LARGE_OFFSET = 10
+
+# Working memory for this many columns is no burden, however few of them are in use.
+AFFORDABLE_COLUMNS = 1 << 18
+
+
+class Coordinates(NamedTuple):
+    points: Matrix  # the rows in these coordinates
+    n_features: int  # in the user's
+    origin: Floats | None = None  # subtracted from dense rows
+    columns: Indices | None = None  # kept of sparse rows
+
+    @classmethod
+    def choose(cls, X: Matrix, may_shift: bool) -> Self:
+        if sp.issparse(X) and X.shape[1] > max(AFFORDABLE_COLUMNS, X.nnz) and X.nnz:
+            columns, indices = np.unique(X.indices, return_inverse=True)
+            parts = X.data, indices.astype(X.indices.dtype), X.indptr
+            return cls(sp.csr_array(parts, (X.shape[0], len(columns))), X.shape[1], columns=columns)
+        if may_shift and not sp.issparse(X) and X.dtype.kind == "f":
+            means, variances, _ = column_moments(X)
+            is_far = np.abs(means) > LARGE_OFFSET * np.sqrt(variances)
+            if is_far.any():
+                origin = np.where(is_far, means, 0).astype(X.dtype)
+                dtype = X.dtype if _subtracts_exactly(X, origin) else np.float64
+                return cls(np.subtract(X, origin, dtype=dtype), X.shape[1], origin.astype(float))
+        return cls(X, X.shape[1])
+
+    def restore(self, weights: Matrix, intercept: Floats) -> tuple[Matrix, Floats]:
+        """A model's weight vectors and intercepts in the user's coordinates."""
+        if self.origin is not None:
+            return weights, intercept - weights @ self.origin
+        if self.columns is not None:
+            entries, shape = weights.tocoo(), (weights.shape[0], self.n_features)
+            weights = sp.csc_array((entries.data, (entries.row, self.columns[entries.col])), shape)
+        return weights, intercept
+
+
+def _subtracts_exactly(X: Matrix, origin: Floats) -> bool:
+    """By Sterbenz's lemma, it does between numbers within a factor of two."""
+    is_used = origin != 0
+    ratios = np.array([X.min(axis=0), X.max(axis=0)])[:, is_used] / origin[is_used]
+    return bool(np.all((ratios > 0.5) & (ratios < 2)))

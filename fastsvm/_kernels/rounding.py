@@ -1,0 +1,74 @@
+"""Worst-case bounds on kernel values and on their rounding errors. docs/proof.md derives them."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.utils import gen_batches
+
+from fastsvm._core.moments import survey_square
+from fastsvm._kernels.formulas import LOG2_E, Formula
+from fastsvm._kernels.layout import Layout
+from fastsvm._typing import Floats
+
+# For float32 and for float64, as columns: the largest relative error of one rounding, and the
+# smallest number for which that holds.
+ROUNDOFF = np.array([[2.0**-24], [2.0**-53]])
+SMALLEST = np.array([[2.0**-126], [2.0**-1022]])
+
+# The relative errors of the functions in src/simd/shapes.h, in roundings.
+DECAY_ROUNDINGS, TANH_ROUNDINGS = 6, 16
+
+SURVEYED_ROWS = 64  # at once, between two chances for Ctrl-C
+
+
+class ValueBounds(NamedTuple):
+    """Each bound on an entry (i, j) is the product of row i's number and row j's."""
+
+    lengths: Floats  # for the entry's size
+    error_factors: Floats  # for its error: a row for float32 and a row for float64
+
+    @classmethod
+    def unknown(cls, n_rows: int) -> Self:
+        """Has the proof recompute every row."""
+        return cls(np.full(n_rows, np.inf), np.zeros((2, n_rows)))
+
+    @classmethod
+    def of_stored(cls, lengths: Floats, errors: Floats) -> Self:
+        """For float64 values with these errors, which the solver may round to float32."""
+        rounded = errors + ROUNDOFF[0] * (np.square(lengths) + SMALLEST[0])
+        return cls(lengths, np.sqrt([rounded, errors]))
+
+
+def radial_bounds(formula: Formula, layout: Layout) -> ValueBounds:
+    """For exp(-t), where row i's t is computed to within sigma[i] * (1 + t)."""
+    gamma, d, (dense, rare) = -formula.scale / LOG2_E, layout.n_terms, layout.norms
+    sigma = np.zeros((2, len(dense))) + gamma * d * SMALLEST * ROUNDOFF  # for underflow
+    if layout.is_expanded or layout.has_rare_columns:
+        cancelled = gamma * (dense + rare if layout.is_expanded else rare)
+        growth = 5 if layout.guards_cancellation else 4 * cancelled + 1
+        sigma += (d + 20) * (ROUNDOFF + ROUNDOFF[1]) / 2 * growth
+    if not layout.is_expanded:
+        sigma += (d + 6) * ROUNDOFF
+        sigma[0] += 3 * ROUNDOFF[0] * (layout.offsets() + 1)  # the coordinates are rounded first
+    errors = np.where(sigma < 0.5, sigma / (1 - sigma), 1) + DECAY_ROUNDINGS * ROUNDOFF
+    return ValueBounds(np.ones(len(dense)), np.sqrt(errors))
+
+
+def dot_product_bounds(formula: Formula, layout: Layout) -> ValueBounds:
+    """For a function of t = scale * x'z + offset, which Cauchy and Schwarz bound by `sizes`."""
+    norms = layout.norms.dense + layout.norms.rare + SMALLEST
+    sizes = formula.scale * norms + abs(formula.offset) + SMALLEST
+    error_share = (layout.n_terms + 7) * ROUNDOFF
+    if formula.shape == "tanh":
+        errors = (error_share + TANH_ROUNDINGS * ROUNDOFF) * sizes
+        return ValueBounds(np.ones(norms.shape[1]), np.sqrt(errors))
+    lengths = np.sqrt(sizes**formula.degree + SMALLEST)
+    return ValueBounds(lengths[1], np.sqrt(np.expm1(formula.degree * error_share)) * lengths)
+
+
+def survey(matrix: Floats) -> tuple[Floats, Floats]:
+    """For each i, the largest size in row or column i, and their largest difference."""
+    largest, asymmetry = np.zeros((2, len(matrix)))
+    for rows in gen_batches(len(matrix), SURVEYED_ROWS):
+        survey_square(matrix, rows.start, rows.stop, largest, asymmetry)
+    return largest, asymmetry

@@ -1,0 +1,47 @@
+"""The user's rows as the compiled code reads them: in place, and in their own type."""
+
+cimport cython
+
+import numpy as np
+
+STORED_TYPES = {"B": AS_UINT8, "?": AS_UINT8, "b": AS_INT8, "f": AS_FLOAT, "d": AS_DOUBLE}
+
+
+cdef inline void widen(const stored *row, Py_ssize_t length, double *out) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(length):
+        out[k] = row[k]
+
+
+@cython.final
+cdef class Rows:
+    def __init__(self, X):
+        self.arrays = []
+        self.n_rows, self.n_columns = X.shape
+        self.n_entries, self.item_size = X.size, X.dtype.itemsize
+        self.stored_as = STORED_TYPES[X.dtype.char]
+        if isinstance(X, np.ndarray):
+            self.values, self.longest_row = <const char *> self.borrow(X), self.n_columns
+            return
+        self.values = <const char *> self.borrow(X.data)
+        self.starts = <const int64_t *> self.borrow(X.indptr.astype(np.int64, copy=False))
+        self.columns, self.has_long_columns = self.borrow(X.indices), X.indices.itemsize == 8
+        self.longest_row = np.diff(X.indptr).max(initial=0)
+
+    cdef const void *borrow(self, array) except? NULL:
+        cdef const unsigned char[::1] raw = array.ravel().view("B")
+        self.arrays.append(raw)
+        return &raw[0]
+
+    cdef const double *dense_row(self, Py_ssize_t i, double *buffer) noexcept nogil:
+        """Row i of a dense matrix in float64: in place if possible, else in the buffer."""
+        cdef const char *row = self.values + i * self.n_columns * self.item_size
+        if self.stored_as == AS_DOUBLE:
+            return <const double *> row
+        if self.stored_as == AS_FLOAT:
+            widen(<const float *> row, self.n_columns, buffer)
+        elif self.stored_as == AS_INT8:
+            widen(<const int8_t *> row, self.n_columns, buffer)
+        else:
+            widen(<const uint8_t *> row, self.n_columns, buffer)
+        return buffer
