@@ -1,4 +1,4 @@
-"""How far a fitted kernel SVM is from its optimum, in float64 and from public attributes alone.
+"""How far a fitted kernel SVM is from its optimum, from public attributes alone.
 
 Each dual coefficient has a slope: its row's target minus the kernel expansion at that row. At the
 optimum the intercept is at least the slope of every coefficient that may still grow, and at most
@@ -22,7 +22,8 @@ from sklearn.utils.extmath import row_norms
 
 Floats: TypeAlias = NDArray[np.float64]
 Rows: TypeAlias = NDArray[np.intp]
-Expansion: TypeAlias = Callable[[Rows, Floats], Floats]  # (rows, coef) -> K[rows, rows] @ coef
+# (machine, rows, coef) -> K[rows, rows] @ coef. The slopes keep the precision of its result.
+Expansion: TypeAlias = Callable[[int, Rows, Floats], NDArray[np.floating]]
 
 SLACK = 1e-8  # relative rounding allowed in a bound or a sum
 BLOCK_ENTRIES = 2**21  # kernel values held at once
@@ -30,10 +31,19 @@ DENSIFIED_ENTRIES = 2**22  # sparse data up to this size is quicker to check as 
 SAFE_EXPONENT = 1e3  # up to this gamma |x|^2, expanding |x - z|^2 costs under 1e-12 of a value
 
 
-def violation(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+def violation(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    expand: Expansion | None = None,
+    slack: float = SLACK,
+) -> float:
     """The figure that `tol` bounds, for an SVC, NuSVC, SVR, NuSVR or OneClassSVM fitted on X, y.
 
-    It is that of the worst class pair, and infinite if the model breaks a constraint.
+    It is that of the worst class pair, and infinite if the model breaks a constraint by more than
+    the share `slack`. The kernel is expanded in float64, unless `expand` is given.
     """
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     weights = np.ones(n_rows) * (1 if sample_weight is None else np.maximum(sample_weight, 0))
@@ -46,16 +56,16 @@ def violation(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     if not finite or coefs[:, weights == 0].any():
         return np.inf
 
-    expand = _expansion(model, X)
+    expand = expand or _expansion(model, X)
     if is_classifier(model):
-        return float(max(_pair_violations(model, expand, y, coefs, weights)))
+        return float(max(_pair_violations(model, expand, y, coefs, weights, slack)))
     rows = np.flatnonzero(weights)
     coef, weights = coefs[0, rows], weights[rows]
-    decision = expand(rows, coef) + np.ravel(model.intercept_)[0]
+    decision = expand(0, rows, coef) + np.ravel(model.intercept_)[0]
     if is_regressor(model):
         residual = np.ravel(y).astype(np.float64)[rows] - decision
-        return float(_regression_violation(model, residual, coef, weights))
-    return float(_one_class_violation(model, decision, coef, weights))
+        return float(_regression_violation(model, residual, coef, weights, slack))
+    return float(_one_class_violation(model, decision, coef, weights, slack))
 
 
 class _Window(NamedTuple):
@@ -68,11 +78,11 @@ class _Window(NamedTuple):
         return max(self.floor - self.ceiling, self.floor - level, level - self.ceiling, 0.0)
 
 
-def _window(slope: Floats, alpha: Floats, cap: Floats) -> _Window:
+def _window(slope: Floats, alpha: Floats, cap: Floats, slack: float) -> _Window:
     """For coefficients that must lie between zero and `cap`."""
-    if (alpha < 0).any() or (alpha > cap * (1 + SLACK)).any():
+    if (alpha < 0).any() or (alpha > cap * (1 + slack)).any():
         return _Window(np.inf, -np.inf)
-    may_grow, may_shrink = alpha < cap * (1 - SLACK), alpha > 0
+    may_grow, may_shrink = alpha < cap * (1 - slack), alpha > 0
     return _Window(slope[may_grow].max(initial=-np.inf), slope[may_shrink].min(initial=np.inf))
 
 
@@ -81,47 +91,49 @@ def _joined(positive: _Window, negative: _Window) -> _Window:
     return _Window(max(positive.floor, -negative.ceiling), min(positive.ceiling, -negative.floor))
 
 
-def _adds_up(coef: Floats, total: float) -> bool:
-    return bool(abs(coef.sum() - total) <= SLACK * np.abs(coef).sum())
+def _adds_up(coef: Floats, total: float, slack: float) -> bool:
+    return bool(abs(coef.sum() - total) <= slack * np.abs(coef).sum())
 
 
 def _pair_violations(
-    model: Any, expand: Expansion, labels: Rows, coefs: Floats, weights: Floats
+    model: Any, expand: Expansion, labels: Rows, coefs: Floats, weights: Floats, slack: float
 ) -> Iterator[float]:
     # scikit-learn's layout counts a pair's first class as positive, unless there is only one pair.
     orientation = -1 if len(model.classes_) == 2 else 1
     pairs = combinations(range(len(model.classes_)), 2)
-    for (first, second), intercept in zip(pairs, np.ravel(model.intercept_), strict=True):
+    for machine, (first, second) in enumerate(pairs):
         ours, theirs = (np.flatnonzero((labels == c) & (weights > 0)) for c in (first, second))
         if len(ours) and len(theirs):
             rows = np.concatenate([ours, theirs])
             coef = np.concatenate([coefs[second - 1, ours], coefs[first, theirs]])
             sign = orientation * np.repeat([1, -1], [len(ours), len(theirs)])
-            margin = sign * (expand(rows, coef) + intercept)
-            yield _binary_violation(model, margin, sign, coef, weights[rows])
+            margin = sign * (expand(machine, rows, coef) + np.ravel(model.intercept_)[machine])
+            yield _binary_violation(model, margin, sign, coef, weights[rows], slack)
 
 
 def _binary_violation(
-    model: Any, margin: Floats, sign: Rows, coef: Floats, weights: Floats
+    model: Any, margin: Floats, sign: Rows, coef: Floats, weights: Floats, slack: float
 ) -> float:
     alpha, is_nu = sign * coef, "nu" in model.get_params()
     # NuSVC is solved with C = 1 and then stretched to a unit margin; its sum tells by how much.
     C = alpha.sum() / (model.nu * weights.sum()) if is_nu else model.C
-    if C <= 0 or not _adds_up(coef, 0):
+    if C <= 0 or not _adds_up(coef, 0, slack):
         return np.inf
-    sides = [_window(1 - margin[s], alpha[s], C * weights[s]) for s in (sign > 0, sign < 0)]
+    sides = [_window(1 - margin[s], alpha[s], C * weights[s], slack) for s in (sign > 0, sign < 0)]
     return max(side.miss() for side in sides) / C if is_nu else _joined(*sides).miss()
 
 
-def _regression_violation(model: Any, residual: Floats, coef: Floats, weights: Floats) -> float:
+def _regression_violation(
+    model: Any, residual: Floats, coef: Floats, weights: Floats, slack: float
+) -> float:
     is_nu = "nu" in model.get_params()
     # NuSVR publishes differences of coefficients, which carry the rounding of its whole budget.
     budget = model.C * model.nu * weights.sum() if is_nu and model.C < np.inf else 0
-    if not (_adds_up(coef, 0) or abs(coef.sum()) < 1e-14 * budget):
+    if not (_adds_up(coef, 0, slack) or abs(coef.sum()) < 1e-14 * budget):
         return np.inf
     epsilon = 0.0 if is_nu else model.epsilon
     above, below = (
-        _window(sign * residual - epsilon, np.maximum(sign * coef, 0), model.C * weights)
+        _window(sign * residual - epsilon, np.maximum(sign * coef, 0), model.C * weights, slack)
         for sign in (1, -1)
     )
     if not is_nu:
@@ -130,35 +142,37 @@ def _regression_violation(model: Any, residual: Floats, coef: Floats, weights: F
     # NuSVR does not publish its tube, so take the best one. Only a spent budget lets it open.
     spent = np.abs(coef).sum() / (model.C * model.nu * weights.sum())
     floor, ceiling = max(above.floor, below.floor, 0), min(above.ceiling, below.ceiling)
-    if spent > 1 + SLACK or floor == np.inf:
+    if spent > 1 + slack or floor == np.inf:
         return np.inf
-    widest = ceiling if spent > 1 - SLACK else min(ceiling, 0)
+    widest = ceiling if spent > 1 - slack else min(ceiling, 0)
     return max(above.floor - above.ceiling, below.floor - below.ceiling, (floor - widest) / 2, 0)
 
 
-def _one_class_violation(model: Any, decision: Floats, coef: Floats, weights: Floats) -> float:
+def _one_class_violation(
+    model: Any, decision: Floats, coef: Floats, weights: Floats, slack: float
+) -> float:
     total = model.nu * weights.sum()
-    if not _adds_up(coef, total):
+    if not _adds_up(coef, total, slack):
         return np.inf
     # Decision values shrink with the total, so a tiny nu would otherwise pass any model.
-    return _window(-decision, coef, weights).miss() / min(total, 1)
+    return _window(-decision, coef, weights, slack).miss() / min(total, 1)
 
 
 def _expansion(model: Any, X: Any) -> Expansion:
     if callable(model.kernel) or model.kernel == "precomputed":
         gram = _dense(model.kernel(X, X) if callable(model.kernel) else X)
-        return lambda rows, coef: gram[np.ix_(rows, rows)] @ coef
+        return lambda _, rows, coef: gram[np.ix_(rows, rows)] @ coef
     if sp.issparse(X) and X.shape[0] * X.shape[1] > DENSIFIED_ENTRIES:
         X = sp.csr_matrix(X.tocoo(), dtype=np.float64)  # by way of COO, which merges duplicates
     else:
         X = _dense(X)
     if model.kernel == "linear":
-        return lambda rows, coef: X[rows] @ (X[rows].T @ coef)
+        return lambda _, rows, coef: X[rows] @ (X[rows].T @ coef)
     gamma = _gamma(model, X)
     if model.kernel == "rbf" and not sp.issparse(X):
         X = X - np.median(X, axis=0)
 
-    def expand(rows: Rows, coef: Floats) -> Floats:
+    def expand(_: int, rows: Rows, coef: Floats) -> Floats:
         if not coef.any():
             return np.zeros(len(rows))
         support, used = X[rows[coef != 0]], coef[coef != 0]

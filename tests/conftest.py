@@ -13,7 +13,6 @@ settings.register_profile(
     max_examples=40,
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("thorough", settings.get_profile("quick"), max_examples=20_000)
 settings.load_profile("quick")
 
 
