@@ -7,7 +7,7 @@ the slope of every one that may still shrink. The violation is the amount by whi
 This file shares no code with the solver, so that it can judge it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
@@ -39,11 +39,13 @@ def violation(
     *,
     expand: Expansion | None = None,
     slack: float = SLACK,
+    nu_margins: Sequence[float] = (1,),
 ) -> float:
     """The figure that `tol` bounds, for an SVC, NuSVC, SVR, NuSVR or OneClassSVM fitted on X, y.
 
     It is that of the worst class pair, and infinite if the model breaks a constraint by more than
-    the share `slack`. The kernel is expanded in float64, unless `expand` is given.
+    the share `slack`. The kernel is expanded in float64, unless `expand` is given. A NuSVC's
+    machine is judged at whichever of `nu_margins` suits it best.
     """
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     weights = np.ones(n_rows) * (1 if sample_weight is None else np.maximum(sample_weight, 0))
@@ -58,7 +60,8 @@ def violation(
 
     expand = expand or _expansion(model, X)
     if is_classifier(model):
-        return float(max(_pair_violations(model, expand, y, coefs, weights, slack)))
+        pairs = _pairs(model, expand, y, coefs, weights)
+        return float(max(_binary_violation(model, pair, slack, nu_margins) for pair in pairs))
     rows = np.flatnonzero(weights)
     coef, weights = coefs[0, rows], weights[rows]
     decision = expand(0, rows, coef) + np.ravel(model.intercept_)[0]
@@ -95,9 +98,18 @@ def _adds_up(coef: Floats, total: float, slack: float) -> bool:
     return bool(abs(coef.sum() - total) <= slack * np.abs(coef).sum())
 
 
-def _pair_violations(
-    model: Any, expand: Expansion, labels: Rows, coefs: Floats, weights: Floats, slack: float
-) -> Iterator[float]:
+class _Pair(NamedTuple):
+    """For each row of two classes: its signed decision value, side, coefficient and weight."""
+
+    margin: Floats
+    sign: Rows
+    coef: Floats
+    weights: Floats
+
+
+def _pairs(
+    model: Any, expand: Expansion, labels: Rows, coefs: Floats, weights: Floats
+) -> Iterator[_Pair]:
     # scikit-learn's layout counts a pair's first class as positive, unless there is only one pair.
     orientation = -1 if len(model.classes_) == 2 else 1
     pairs = combinations(range(len(model.classes_)), 2)
@@ -108,19 +120,20 @@ def _pair_violations(
             coef = np.concatenate([coefs[second - 1, ours], coefs[first, theirs]])
             sign = orientation * np.repeat([1, -1], [len(ours), len(theirs)])
             margin = sign * (expand(machine, rows, coef) + np.ravel(model.intercept_)[machine])
-            yield _binary_violation(model, margin, sign, coef, weights[rows], slack)
+            yield _Pair(margin, sign, coef, weights[rows])
 
 
-def _binary_violation(
-    model: Any, margin: Floats, sign: Rows, coef: Floats, weights: Floats, slack: float
-) -> float:
+def _binary_violation(model: Any, pair: _Pair, slack: float, nu_margins: Sequence[float]) -> float:
+    margin, sign, coef, weights = pair
     alpha, is_nu = sign * coef, "nu" in model.get_params()
     # NuSVC is solved with C = 1 and then stretched to a unit margin; its sum tells by how much.
     C = alpha.sum() / (model.nu * weights.sum()) if is_nu else model.C
     if C <= 0 or not _adds_up(coef, 0, slack):
         return np.inf
     sides = [_window(1 - margin[s], alpha[s], C * weights[s], slack) for s in (sign > 0, sign < 0)]
-    return max(side.miss() for side in sides) / C if is_nu else _joined(*sides).miss()
+    if not is_nu:
+        return _joined(*sides).miss()
+    return min(max(side.miss(1 - width) for side in sides) for width in nu_margins) / C
 
 
 def _regression_violation(

@@ -172,6 +172,14 @@ def near_twins(rng, model, X, y):
     X[twins] = used * (X[twins[0]] + pick(rng, [0, 3]) + spread)
 
 
+def outlying_twins(rng, model, X, y):
+    """Under a narrow kernel and a large C, a few rows have far larger errors than any other."""
+    twins = rng.choice(len(X), min(pick(rng, [3, 6, 12]), len(X) // 2), replace=False)
+    X[twins] = (X[twins[0]] != 0) * (3 + 0.02 * rng.normal(size=X[twins].shape))
+    params = {"kernel": "rbf", "gamma": 5 / X.shape[1], "C": power(rng, 2, 4), "tol": 1e-3}
+    model.set_params(**{name: params[name] for name in params if name in model.get_params()})
+
+
 def fill_values(rng, model, X, y):
     rows = rng.integers(len(X), size=pick(rng, [1, 1, 5]))
     X[rows, rng.integers(X.shape[1])] = pick(rng, [-9999, 2**31 - 1, 1e20, 9.96921e36])
@@ -221,7 +229,8 @@ def target_offset(rng, model, X, y):
 
 
 ROW_HAZARDS = {
-    near_twins: 6,
+    near_twins: 4,
+    outlying_twins: 3,
     fill_values: 3,
     far_clusters: 3,
     rare_large_column: 1,

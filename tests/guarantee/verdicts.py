@@ -71,7 +71,8 @@ def kernel_misses(model, case, has_warned):
     is_linear = model.kernel == "linear"
     predicted = (primal_sums if is_linear else dual_sums)(model, case.rows)
     readings = _linear_readings(model, case.X, has_warned) if is_linear else [predicted]
-    true, claimed = min(_violation(model, case, sums) for sums in readings), model.kkt_violation_
+    true = min(_violation(model, case, sums, has_warned) for sums in readings)
+    claimed = model.kkt_violation_
     figures = f"true {true:.17g}, kkt_violation_ {claimed:.17g}, tol {model.tol:g}"
     if true == np.inf and claimed < np.inf:
         yield f"broken constraint{' after a warning' * has_warned}: {figures}"
@@ -107,11 +108,13 @@ def linear_misses(model, case, has_warned):
         yield f"silently above the minimum: by {share:.3g} of the objective, tol {model.tol:g}"
 
 
-def _violation(model, case, sums):
+def _violation(model, case, sums, has_warned):
     def expand(machine, rows, coef):
         return sums.values[machine, rows]
 
-    return violation(model, case.X, case.y, case.weights, expand=expand, slack=CONSTRAINT_SLACK)
+    # NuSVC divides by its margin's size, and warns if that margin was zero or negative.
+    options = {"slack": CONSTRAINT_SLACK, "nu_margins": (1, 0, -1) if has_warned else (1,)}
+    return violation(model, case.X, case.y, case.weights, expand=expand, **options)
 
 
 def _largest_unit(y):

@@ -11,7 +11,8 @@ from guarantee.generator import generate
 from guarantee.kernel_oracle import needs_extended_precision
 from guarantee.verdicts import MOST_GIVEN_UP, judge
 
-SEEDS = range(500)
+# About one fit in 600 has float32 errors above `tol` in a few rows alone. The last four do.
+SEEDS = [*range(500), 1290, 2013, 3137, 3953]
 HANG_SECONDS = 60  # far beyond the slowest of these fits, even under the sanitizers
 
 pytestmark = needs_extended_precision
