@@ -20,7 +20,7 @@ from fastsvm import OneClassSVM
 CAUSES = "finite C|nu is infeasible|same class|zero or negative weights|overflow"
 
 # The largest share of the fits that may warn or raise. Giving up is never wrong, but no use.
-MOST_GIVEN_UP = {"tame": 0.02, "untidy": 0.3, "extreme": 0.5}
+MOST_GIVEN_UP = {"tame": 0.02, "untidy": 0.2, "extreme": 0.4}
 
 CONSTRAINT_SLACK = 1e-10  # the share by which a fixed sum or a bound may be missed
 SMALLEST_GAP = 1e-12  # the linear estimators' least `tol`
