@@ -23,7 +23,9 @@ FLOAT32_OFFSET = 2e3
 # Sums of kernel values beyond this could overflow.
 LARGEST_VALUE = 1e290
 
-LEAST_PACK_BYTES = 1 << 23  # allowed however small X is
+# The rows' copies for the vector loops may take this multiple of X's size, plus so many bytes.
+# That leaves the solver's other arrays room within the documented bound of twice X.
+COPIES_OF_X, LEAST_PACK_BYTES = 1.5, 1 << 23
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
         largest,
         fits_float32=is_near_centre and _in_float32_range(largest, largest_norm**0.5, scale**0.5),
         features=X if is_linear else None,
-        pack_bytes=LEAST_PACK_BYTES + max(2 * bytes_of(X) - layout.bytes_copied, 0),
+        pack_bytes=LEAST_PACK_BYTES + max(int(COPIES_OF_X * bytes_of(X)) - layout.bytes_copied, 0),
     )
 
 
