@@ -166,6 +166,8 @@ cdef class Worker:
         while shared_load(&board.finished) < n_parts:
             wait(waited)
             waited += 1
+            if waited > SPINS:
+                self.watch_signals()
         return self.poll()
 
     cdef int poll(self) except -1 nogil:

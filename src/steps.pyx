@@ -22,6 +22,7 @@ cdef double SNAP = 1e-13
 
 cdef enum:
     STEPS_PER_POLL = 256
+    LONE_ROW_FACTOR = 16  # a row computed alone waits for memory, and costs this much more
 
 
 cdef struct Slopes:
@@ -46,7 +47,9 @@ cdef Py_ssize_t take_steps(
     cdef const void *row_i
     cdef const void *row_j
     cdef Slopes slopes
-    cdef Py_ssize_t steps_per_poll = min(STEPS_PER_POLL, rows.kernel.rows_per_poll(2 * level.n))
+    cdef Py_ssize_t steps_per_poll = min(
+        STEPS_PER_POLL, rows.kernel.rows_per_poll(2 * LONE_ROW_FACTOR * level.n)
+    )
     cdef Py_ssize_t next_poll = steps_per_poll
 
     mark = worker.arena.mark
