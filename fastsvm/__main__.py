@@ -4,16 +4,19 @@ usage: python -m fastsvm script.py [argument ...]
        python -m fastsvm -m module [argument ...]
 """
 
-import os
+import builtins
 import pkgutil
 import runpy
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
 from fastsvm import patch_sklearn
+
+# What the interpreter itself calls for `python -m`. runpy's public functions take `__main__` away
+# before the program's threads and exit handlers have finished with it.
+run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
 
 
 def main() -> None:
@@ -22,46 +25,45 @@ def main() -> None:
         case ["-h" | "--help", *_]:
             print(__doc__, end="")
         case ["-m", module, *arguments]:
-            run_module(module, arguments)
+            prepare(["-m", *arguments])
+            run_as_main(module)
         case [script, *arguments] if not script.startswith("-"):
-            run_script(script, arguments)
+            prepare([script, *arguments])
+            run_script(str(Path(script).absolute()))
         case _:
             fail(f"expected a script, or -m and a module.\n\n{__doc__}".rstrip())
 
 
-def run_module(name: str, arguments: list[str]) -> None:
-    sys.argv[:] = ["-m", *arguments]
+def prepare(argv: list[str]) -> None:
+    """Patch, and give the program its arguments and an empty ``__main__``."""
     patch_sklearn()
-    if not name or name.startswith(".") or find_spec(name.partition(".")[0]) is None:
-        fail(f"no module named {name!r}", status=1)
-    runpy.run_module(name, run_name="__main__", alter_sys=True)
+    sys.argv[:] = argv
+    program = sys.modules["__main__"] = ModuleType("__main__")
+    vars(program).update(__builtins__=builtins, __annotations__={})
 
 
-def run_script(script: str, arguments: list[str]) -> None:
-    sys.argv[:] = [script, *arguments]
-    patch_sklearn()
+def run_script(path: str) -> None:
     if not sys.flags.safe_path:
         del sys.path[0]  # the working folder, which is there only because of `-m fastsvm`
-    if pkgutil.get_importer(script) is not None:  # a folder or a zip file with a __main__.py
-        runpy.run_path(script, run_name="__main__")
+    if pkgutil.get_importer(path) is not None:  # a folder or a zip file with a __main__.py
+        sys.path.insert(0, path)
+        run_as_main("__main__", alter_argv=False)
         return
     try:
-        source = Path(script).read_bytes()
+        source = Path(path).read_bytes()
     except OSError as error:
-        fail(f"cannot open {script!r}: {error.strerror}")
+        fail(f"cannot open {sys.argv[0]!r}: {error.strerror}")
     if not sys.flags.safe_path:
-        sys.path.insert(0, str(Path(script).resolve().parent))
-    # Not runpy, whose __file__ is relative, and whose __main__ is gone before threads and exit
-    # handlers have finished with it.
-    program = sys.modules["__main__"] = ModuleType("__main__")
-    program.__file__ = os.path.abspath(script)
-    exec(compile(source, program.__file__, "exec"), vars(program))
+        sys.path.insert(0, str(Path(path).resolve().parent))
+    program = sys.modules["__main__"]
+    program.__file__ = path
+    exec(compile(source, path, "exec"), vars(program))
 
 
-def fail(message: str, status: int = 2) -> NoReturn:
+def fail(message: str) -> NoReturn:
     """Exit with the status that Python itself gives for the same mistake."""
     print(f"python -m fastsvm: {message}", file=sys.stderr)
-    sys.exit(status)
+    sys.exit(2)
 
 
 if __name__ == "__main__":

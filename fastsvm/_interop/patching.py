@@ -10,8 +10,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-import joblib.parallel
 import sklearn.svm
+from joblib.parallel import LokyBackend, MultiprocessingBackend
 
 from fastsvm._estimator import Estimator
 from fastsvm._interop.classes import FASTSVM_CLASSES
@@ -19,9 +19,8 @@ from fastsvm._linear.l1_bound import l1_min_c
 
 REPLACEMENTS = {**FASTSVM_CLASSES, "l1_min_c": l1_min_c}
 
-# What the patch has displaced, by name. Both are empty while it is off.
-_displaced_names: dict[str, Any] = {}
-_displaced_backends: dict[str, Any] = {}
+# What the patch has displaced, by its owner and its name there. Empty while the patch is off.
+_displaced: dict[tuple[Any, str], Any] = {}
 
 
 def patch_sklearn() -> None:
@@ -44,10 +43,10 @@ def patch_sklearn() -> None:
     True
     >>> fastsvm.unpatch_sklearn()
     """
-    if _displaced_names:
+    if _displaced:
         return
-    current = {name: getattr(sklearn.svm, name) for name in REPLACEMENTS}
-    theirs = [one for one in current.values() if one not in REPLACEMENTS.values()]
+    current = [getattr(sklearn.svm, name) for name in REPLACEMENTS]
+    theirs = [one for one in current if one not in REPLACEMENTS.values()]
     if late := _modules_holding(theirs):  # first, so that nothing changes if warnings are errors
         warnings.warn(
             f"It is too late to patch {', '.join(late)}: what they have already imported from "
@@ -55,11 +54,11 @@ def patch_sklearn() -> None:
             "program with `python -m fastsvm`.",
             stacklevel=2,
         )
-    _displaced_names.update(current)
-    vars(sklearn.svm).update(REPLACEMENTS)
-    for name, backend in PATCHING_BACKENDS.items():
-        _displaced_backends[name] = joblib.parallel.BACKENDS[name]
-        joblib.register_parallel_backend(name, backend)
+    for name, replacement in REPLACEMENTS.items():
+        _displace(sklearn.svm, name, replacement)
+    # On the classes, to reach the backends that `parallel_config` or `Parallel` has already made.
+    for backend in LokyBackend, MultiprocessingBackend:
+        _displace(backend, "configure", _patching_workers(backend.configure))
 
 
 def unpatch_sklearn() -> None:
@@ -73,11 +72,9 @@ def unpatch_sklearn() -> None:
     >>> sklearn.svm.SVC is fastsvm.SVC
     False
     """
-    vars(sklearn.svm).update(_displaced_names)
-    for name, backend in _displaced_backends.items():
-        joblib.register_parallel_backend(name, backend)
-    _displaced_names.clear()
-    _displaced_backends.clear()
+    for (owner, name), original in _displaced.items():
+        setattr(owner, name, original)
+    _displaced.clear()
 
 
 def load_ipython_extension(shell: object) -> None:
@@ -88,6 +85,11 @@ def load_ipython_extension(shell: object) -> None:
 def unload_ipython_extension(shell: object) -> None:
     """What ``%unload_ext fastsvm`` calls."""
     unpatch_sklearn()
+
+
+def _displace(owner: Any, name: str, replacement: Any) -> None:
+    _displaced[owner, name] = getattr(owner, name)
+    setattr(owner, name, replacement)
 
 
 def _modules_holding(originals: list[Any]) -> list[str]:
@@ -115,31 +117,17 @@ def _start_worker(initializer: Callable[..., object] | None, arguments: tuple[An
         initializer(*arguments)
 
 
-class PatchesWorkers:
-    """Makes a joblib backend patch each process before it imports the code of any task.
+def _patching_workers(configure: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a joblib backend patch each process before it imports the code of any task.
 
     joblib replaces its idle workers when their initializer changes, so none outlives a change of
     the patch.
     """
 
-    def configure(self, *args: Any, **options: Any) -> Any:
-        given = getattr(self, "backend_kwargs", {}) | options
+    def patching_configure(backend: Any, *args: Any, **options: Any) -> Any:
+        given = getattr(backend, "backend_kwargs", {}) | options
         options["initializer"] = _start_worker
         options["initargs"] = given.get("initializer"), given.get("initargs", ())
-        return super().configure(*args, **options)  # type: ignore[misc]
+        return configure(backend, *args, **options)
 
-
-class LokyBackend(PatchesWorkers, joblib.parallel.LokyBackend):
-    pass
-
-
-class MultiprocessingBackend(PatchesWorkers, joblib.parallel.MultiprocessingBackend):
-    pass
-
-
-# joblib has neither on a platform without processes.
-PATCHING_BACKENDS = {
-    name: backend
-    for name, backend in [("loky", LokyBackend), ("multiprocessing", MultiprocessingBackend)]
-    if name in joblib.parallel.BACKENDS
-}
+    return patching_configure

@@ -153,6 +153,23 @@ def test_joblibs_workers_follow_the_patch(folder):
     assert run_beside_library(code, folder).split() == ["sklearn", "fastsvm", "sklearn"]
 
 
+def test_a_backend_that_was_chosen_earlier_follows_the_patch():
+    code = """
+        import joblib
+
+        def solver():
+            import sklearn.svm
+            return sklearn.svm.SVC.__module__.partition(".")[0]
+
+        with joblib.parallel_config("loky"):
+            parallel = joblib.Parallel(2)
+            for change in fastsvm.patch_sklearn, fastsvm.unpatch_sklearn:
+                change()
+                print(*parallel([joblib.delayed(solver)()]))
+    """
+    assert run_python(code).split() == ["fastsvm", "sklearn"]
+
+
 @pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
 def test_a_worker_is_patched_before_it_imports_a_task(folder, backend):
     code = f"""
@@ -201,14 +218,14 @@ def test_skl2onnx_takes_our_models_when_imported_under_the_patch():
 
 
 PROGRAM = """
-    import os, sys
+    import atexit, sys
     import library
 
     class Mine: ...
 
     print(library.solver(), file=sys.stderr)
-    print(__name__, sys.argv, os.path.abspath(__file__), os.path.abspath(sys.path[0]))
-    print(sys.modules["__main__"].Mine is Mine, __package__ or None)
+    print(__name__, __file__, sys.path[0], __package__, __builtins__.__name__)
+    atexit.register(lambda: print(sys.argv, sys.modules["__main__"].Mine is Mine))
     sys.exit(7)
 """
 
@@ -226,17 +243,10 @@ def test_a_program_runs_as_python_runs_it(folder, target):
     assert (ours.returncode, ours.stdout) == (7, plain.stdout)
 
 
-def test_a_script_stays_main_until_the_process_ends(folder):
-    code = """
-        import atexit, os, pickle
-        class Mine: ...
-        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Mine()))) is Mine))
-        print(os.path.isabs(__file__))
-        raise KeyError("its own error")
-    """
-    (folder / "script.py").write_text(dedent(code))
+def test_a_scripts_own_error_ends_it(folder):
+    (folder / "script.py").write_text('raise KeyError("its own error")')
     done = python("-m", "fastsvm", "script.py", cwd=folder)
-    assert (done.returncode, done.stdout.split()) == (1, ["True", "True"])
+    assert done.returncode == 1
     assert done.stderr.endswith("KeyError: 'its own error'\n")
 
 
@@ -245,7 +255,10 @@ def test_a_script_stays_main_until_the_process_ends(folder):
     [
         ([], 2, "usage: python -m fastsvm"),
         (["missing.py"], 2, "cannot open 'missing.py'"),
-        (["-m", "missing"], 1, "no module named 'missing'"),
+        (["-m", "missing"], 1, "No module named missing"),
+        (["-m", "json.missing"], 1, "No module named json.missing"),
+        (["-m", "email"], 1, "'email' is a package"),
+        (["."], 1, "can't find '__main__' module"),
     ],
 )
 def test_mistakes_on_the_command_line(folder, arguments, status, message):
