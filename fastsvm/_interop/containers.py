@@ -3,7 +3,7 @@
 import io
 import pickle
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 from sklearn import model_selection
@@ -18,6 +18,10 @@ TO_SKLEARN = {
     **{ours: SKLEARN_CLASSES[name] for name, ours in FASTSVM_CLASSES.items()},
 }
 FROM_SKLEARN = {theirs: ours for ours, theirs in TO_SKLEARN.items()}
+
+# What a copy shares with its original, because pickling it can fail: a lambda, a local class, or a
+# search's `cv=splitter.split(X)`.
+SHARED_TYPES = type, FunctionType, ModuleType, GeneratorType
 
 
 def to_sklearn(model: Any) -> Any:
@@ -96,7 +100,7 @@ def _converted_copy(root: Any, convert: Callable[[Any], Any], classes: dict[type
     """A deep copy with `classes` exchanged, and each SVM for which `convert` has a result.
 
     Pickling reaches every part of any container, and keeps shared parts shared. The replacements
-    bypass the pickle, as do functions and classes, which need not be importable.
+    bypass the pickle, as do the `SHARED_TYPES`.
     """
     svm_classes = tuple(SKLEARN_CLASSES.values())
     originals: dict[int, Any] = {}  # kept alive, so that no id is used twice
@@ -105,7 +109,7 @@ def _converted_copy(root: Any, convert: Callable[[Any], Any], classes: dict[type
     class Writer(pickle.Pickler):
         def persistent_id(self, part: Any) -> int | None:
             if id(part) not in originals:
-                if isinstance(part, type | FunctionType):
+                if isinstance(part, SHARED_TYPES):
                     replacements[id(part)] = classes.get(part, part)  # type: ignore[arg-type]
                 elif issubclass(type(part), svm_classes):
                     replacements[id(part)] = convert(part)

@@ -122,6 +122,14 @@ def test_shared_parts_lambdas_and_bound_methods():
     assert held["class"] is sklearn.svm.SVR
 
 
+def test_a_search_whose_folds_came_from_a_generator():
+    X, y = data_for(SVC())
+    search = GridSearchCV(SVC(), {"C": [1, 10]}, cv=model_selection.KFold(2).split(X)).fit(X, y)
+    held = to_sklearn({"search": search, "arrays": np})
+    assert type(held["search"].best_estimator_) is sklearn.svm.SVC
+    assert from_sklearn(held)["search"].predict(X).tolist() == search.predict(X).tolist()
+
+
 def test_requests_for_metadata_survive():
     with config_context(enable_metadata_routing=True):
         exported = to_sklearn(clone(SVC().set_fit_request(sample_weight="w")))
