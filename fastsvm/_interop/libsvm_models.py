@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
 from pathlib import Path
@@ -79,6 +80,12 @@ def save_libsvm(model: Any, path: str | os.PathLike[str]) -> None:
         model = import_twin(model, FASTSVM_CLASSES[name])
     if reason := _obstacle(model):
         raise ValueError(f"LIBSVM's model file cannot express this model: {reason}.")
+    if getattr(model, "probability", None) == "consistent":
+        warnings.warn(
+            'The file cannot record probability="consistent", so its readers predict by votes. '
+            'Use `svm-predict -b 1`, or set_params(probability="consistent") after loading.',
+            stacklevel=2,
+        )
     _replace_file(Path(path), format_model(_contents(model, SVM_TYPES[name])))
 
 
@@ -155,7 +162,8 @@ def _contents(estimator: Any, svm_type: str) -> ModelFile:
     if kernel_type == "precomputed":
         sv = sp.csr_array(model.support[:, None] + 1)
     else:
-        sv = sp.csr_array(model.support_vectors).sorted_indices()
+        sv = sp.csr_array(model.support_vectors, copy=True)
+        sv.sum_duplicates()  # which also sorts the indices
         sv = _shifted(sv, 1, sv.shape[1] + 1)
     return ModelFile(
         svm_type=svm_type,
@@ -275,12 +283,16 @@ def _shifted(matrix: Matrix, shift: int, width: int) -> Matrix:
 
 
 def _reaching(sv: Matrix, index: int) -> Matrix:
-    """With a zero stored at `index` if no row has an entry there, so the file shows its width."""
-    if not sv.shape[0] or index in sv.indices:
-        return sv
-    end = sv.indptr[1]
-    data, indices = np.insert(sv.data, end, 0), np.insert(sv.indices, end, index)
-    return sp.csr_array((data, indices, sv.indptr + (np.arange(len(sv.indptr)) > 0)))
+    """With an entry at the last `index` in the first and last rows, if need be a stored zero.
+
+    The file then shows its width, and that its last line is whole.
+    """
+    ends = {0, sv.shape[0] - 1} if sv.shape[0] else set()
+    rows = [row for row in ends if index not in sv.indices[sv.indptr[row] : sv.indptr[row + 1]]]
+    added = np.bincount(np.array(rows, np.intp) + 1, minlength=len(sv.indptr))
+    places = sv.indptr[added > 0]
+    data, indices = np.insert(sv.data, places, 0), np.insert(sv.indices, places, index)
+    return sp.csr_array((data, indices, sv.indptr + added.cumsum()), shape=(sv.shape[0], index + 1))
 
 
 def _replace_file(path: Path, lines: Iterable[str]) -> None:

@@ -200,7 +200,7 @@ def _support_vectors(
     if len(rows) < total:
         last = rows[-1].number if rows else header.end
         raise FormatError(last, f"the file ends after {len(rows)} of {total} support vectors")
-    if rows and _may_be_cut(rows, kernel_type):
+    if rows and _may_be_cut(rows):
         raise FormatError(
             rows[-1].number,
             "the file may be cut short, because its last line has no line break. If it is whole, "
@@ -240,12 +240,11 @@ def _check_row_number(row: Row) -> None:
         raise FormatError(row.number, f"{row.values[0]:g} is not the number of a training row")
 
 
-def _may_be_cut(rows: list[Row], kernel_type: str) -> bool:
+def _may_be_cut(rows: list[Row]) -> bool:
     """A last line with no break passes if it reaches the last column and ends as the others do."""
     *others, last = rows
     if last.ending.endswith("\n"):
         return False
-    if not others or (others[-1].ending == " \n" and not last.ending.endswith(" ")):
+    if not others or (others[-1].ending[0].isspace() and not last.ending[-1].isspace()):
         return True
-    widest = max(row.indices.max(initial=0) for row in others)
-    return kernel_type != "precomputed" and bool(last.indices.max(initial=0) < widest)
+    return bool(last.indices.max(initial=0) < max(row.indices.max(initial=0) for row in others))

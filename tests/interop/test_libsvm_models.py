@@ -5,6 +5,7 @@ import pickle
 import shutil
 import subprocess
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -174,6 +175,43 @@ def test_a_round_trip_keeps_every_bit_and_the_width(estimator, kernel, is_sparse
     np.testing.assert_allclose(decisions(loaded, X), decisions(model, X), atol=1e-9)
     if kernel == "linear":
         np.testing.assert_allclose(dense(loaded.coef_), dense(model.coef_), atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "precomputed"])
+def test_our_files_need_no_final_line_break_and_show_every_cut(kernel):
+    X = np.array([[1.0, 0, 2, 0], [0, 3, 0, 0], [1, 0, 0, 0], [0, 9, 0, 0]])
+    X = X @ X.T if kernel == "precomputed" else X
+    model = SVC(kernel=kernel).fit(X, [0, 1, 0, 1])
+    save_libsvm(model, "model")
+    text = Path("model").read_text().removesuffix("\n")
+    Path("model").write_text(text)
+    np.testing.assert_allclose(
+        load_libsvm("model").decision_function(X), model.decision_function(X)
+    )
+    for length in range(text.rindex("\n"), len(text)):
+        Path("model").write_text(text[:length])
+        with pytest.raises(ValueError, match=r"line \d+"):
+            load_libsvm("model")
+
+
+def test_entries_that_scikit_learn_stores_twice_are_summed():
+    X = sp.csr_array(([1.0, 2, 0.5, -1], [1, 1, 0, 1], [0, 2, 4]))
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    theirs = sklearn.svm.SVC(gamma=1).fit(X, [0, 1])
+    save_libsvm(theirs, "model")
+    assert load_libsvm("model").support_vectors_.tolist() == [[0, 3], [0.5, -1]]
+
+
+def test_saving_says_how_to_keep_predicting_the_likeliest_class():
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) % 3
+    model = SVC(probability="consistent", random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="svm-predict -b 1"):
+        save_libsvm(model, "model")
+    loaded = load_libsvm("model")
+    assert loaded.predict(X).tolist() != model.predict(X).tolist()
+    assert (
+        loaded.set_params(probability="consistent").predict(X).tolist() == model.predict(X).tolist()
+    )
 
 
 def test_a_model_of_scikit_learns():

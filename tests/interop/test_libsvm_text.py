@@ -118,6 +118,7 @@ def test_header_lines_that_predictions_do_not_need(load, svm_type, line):
         (MODEL, "3:1", "3000000000:1", "line 15: an index is above"),
         (MODEL, "0.75 \n", "0.75\n1 1 1:1\n", "line 18: the file goes on"),
         (MODEL, "0.75 \n", "0.7", "line 17: the file may be cut short"),
+        (MODEL.replace(" ", "\t"), "0.75\t\n", "0.7", "line 17: the file may be cut short"),
         (ONE_CLASS, "total_sv 1", "total_sv 2000000000", "line 7: the file ends after 1 of"),
         (ONE_CLASS, "SV", "label 1 2\nSV", "line 6: a model of type one_class has no labels"),
         (PRECOMPUTED, "0:3", "1:3", "line 7: a precomputed kernel needs"),
