@@ -2,29 +2,30 @@
 
 import warnings
 from collections.abc import Callable
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state, gen_batches
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm._core.losses import Loss
+from fastsvm._core.work_meter import WorkMeter
 from fastsvm._estimator import Estimator
-from fastsvm._linear.algebra import BLOCK_ENTRIES
+from fastsvm._linear.cancellation import leave_if_given_up
+from fastsvm._linear.design import Design
 from fastsvm._linear.iteration import Fit, Supervisor
-from fastsvm._linear.methods import Design
+from fastsvm._linear.methods import minimise
 from fastsvm._linear.serial_blas import serial_blas
+from fastsvm._linear.storage import STORED_TYPES, n_bytes, row_blocks
 from fastsvm._scaling import oversized_columns
 from fastsvm._sklearn_private import Interval, StrOptions
 from fastsvm._text_columns import validate_data
-from fastsvm._threads import available_threads
 from fastsvm._typing import Array, Data, Floats, Matrix
 from fastsvm._validation import canonical, check_finite, needs_no_conversion
-
-# On fewer entries the solvers mostly hold the GIL, and threads only get in each other's way.
-MIN_THREADED_ENTRIES = 50_000
 
 # Prediction converts these a block at a time. Text and objects become the first one, up front.
 NUMERIC = [np.float64, np.float32, np.float16, np.bool_, *map(np.dtype, np.typecodes["AllInteger"])]
@@ -47,40 +48,63 @@ class LinearModel(Estimator):
     coef_: Matrix
     intercept_: Floats | float
 
-    def _validated(self, X: Data, y: Data, **checks: bool) -> tuple[Matrix, Array]:
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn inspects the signature on each call, which would show in a small fit."""
+        return list(super()._get_param_names())
+
+    def _validated(self, X: Data, y: Data, **checks: bool) -> tuple[Matrix, Array, int]:
+        """X, y, and the bytes that a fit may still take in proportion to X. `_solve` finds NaN."""
         self._validate_params()
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, **checks)
-        return canonical(X), y
+        given = X
+        if _are_plain(X, y):  # a full validation would outlast a small fit
+            self.n_features_in_ = X.shape[1]
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
+        else:
+            types = [np.float64, np.float32] if sp.issparse(X) else list(STORED_TYPES)
+            X, y = validate_data(
+                self, X, y, accept_sparse="csr", dtype=types, ensure_all_finite=False, **checks
+            )
+        X = canonical(X)
+        return X, y, _allowance(given, X)
 
     def _solve(
-        self, X: Matrix, solve: Callable[[Design, int, int, Supervisor], Fit], n_problems: int
+        self,
+        X: Matrix,
+        allowance: int,
+        loss_of: Callable[[int], Loss],
+        n_problems: int = 1,
+        is_l1: bool = False,
     ) -> None:
-        """Set the fitted attributes from solve(design, problem, seed, supervisor)."""
-        design = Design(X, float(self.intercept_scaling) if self.fit_intercept else 0.0)
-        if not np.isfinite(design.norms.sum()):
+        """Set the fitted attributes from the problems whose losses are loss_of(0), ..."""
+        constant = float(self.intercept_scaling) if self.fit_intercept else 0.0
+        design = Design(X, constant, n_problems, allowance, transposes=is_l1)
+        if not design.X.squared_row_norms(WorkMeter(leave_if_given_up)).max() < np.inf:
+            check_finite(self, X)
             raise ValueError("The square of X overflows float64. Scale X down.")
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=n_problems)
-        is_threaded = n_problems > 1 and design.X.size >= MIN_THREADED_ENTRIES
         try:
             with (
                 serial_blas(),
                 Supervisor(self.tol, self.max_iter, bool(self.verbose)) as supervisor,
             ):
                 fits = supervisor.run(
-                    lambda problem: solve(design, problem, seeds[problem], supervisor),
+                    lambda k: minimise(design, loss_of(k), is_l1, seeds[k], supervisor),
                     n_problems,
-                    available_threads() if is_threaded else 1,
+                    design.n_threads,
                 )
         except FloatingPointError as error:
             raise ValueError(
                 "The objective overflows float64. Scale X and y down, or lower C."
             ) from error
-        weights = np.vstack([fit.weights for fit in fits])
-        self.coef_ = np.asfortranarray(weights[:, : X.shape[1]])  # sparse products need no copy
-        self.intercept_ = self.intercept_scaling * weights[:, -1] if self.fit_intercept else 0.0
+        w = np.concatenate([fit.w for fit in fits])
+        self.coef_ = design.feature_weights(w)
+        self.intercept_ = constant * w[:, -1] if self.fit_intercept else 0.0
         self.n_iter_ = max(fit.n_iter for fit in fits)
-        worst = max(fits, key=lambda fit: fit.gap)
-        if worst.gap > supervisor.tol:
+        worst = max(fits, key=lambda fit: fit.duality_gap)
+        if worst.duality_gap > supervisor.tol:
             warnings.warn(self._advice(X, worst), ConvergenceWarning, stacklevel=3)
 
     def _advice(self, X: Matrix, fit: Fit) -> str:
@@ -90,7 +114,7 @@ class LinearModel(Estimator):
         if columns := oversized_columns(self, X):
             cure = f"Scale X, for example with StandardScaler: see columns {columns}. Or: {cure}"
         return (
-            f"{type(self).__name__} {cause} at a relative duality gap of {min(fit.gap, 1):.2g}, "
+            f"{type(self).__name__} {cause} at a relative duality gap of {fit.duality_gap:.2g}, "
             f"above tol={self.tol:g}. {cure}"
         )
 
@@ -124,12 +148,32 @@ class LinearModel(Estimator):
         return tags
 
 
+def _are_plain(X: Data, y: Data) -> bool:
+    """Whether both are arrays of numbers that validation would return as they are."""
+    return (
+        type(X) is type(y) is np.ndarray
+        and (X.ndim, X.shape[:1]) == (2, y.shape)
+        and X.size > 0
+        and X.dtype in (np.float64, np.float32)
+        and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and bool(np.isfinite(y).all())))
+    )
+
+
+def _allowance(given: Data, X: Matrix) -> int:
+    """Twice the size of the user's data, less that of its validated form X if that is a copy."""
+    if isinstance(given, np.ndarray):
+        return 2 * given.nbytes - (0 if np.may_share_memory(given, X) else n_bytes(X))
+    if sp.issparse(given) and given.format == "csr":
+        return 2 * n_bytes(given) - (0 if np.may_share_memory(given.data, X.data) else n_bytes(X))
+    return n_bytes(X)
+
+
 def _product(X: Matrix, columns: Matrix) -> Floats:
     """X @ columns as a dense array. Rows of another type are converted a block at a time."""
     if X.dtype == np.float64 or sp.issparse(X):
         product = X @ columns
         return np.asarray(product.toarray() if sp.issparse(product) else product)
     scores = np.empty((len(X), columns.shape[1]))
-    for rows in gen_batches(len(X), 1 + BLOCK_ENTRIES // X.shape[1]):
+    for rows in row_blocks(X):
         scores[rows] = X[rows].astype(np.float64) @ columns
     return scores

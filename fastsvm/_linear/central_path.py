@@ -82,8 +82,9 @@ class CentralPath:
 
     def _starting_prices(self) -> Floats:
         """Prices that balance the slopes at w = 0, all well away from zero."""
-        X = self.problem.X
-        slopes = self.linear if self.linear.any() else X @ (X.T @ self.coef())
+        slopes = self.linear
+        if not slopes.any():
+            slopes = self.problem.times(self.problem.transposed_times(self.coef()))
         margin = PRICE_MARGIN * float(np.abs(self.width * slopes).mean()) or 1.0
         pull = self.width * self.linear
         prices: Floats = np.stack([np.maximum(-pull, 0), np.maximum(pull, 0)]) + margin

@@ -8,12 +8,9 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm._core.losses import CrammerSingerLoss, IntervalLoss, Loss
 from fastsvm._estimator import restored_on_error
 from fastsvm._linear.base import LinearModel
-from fastsvm._linear.iteration import Fit, Supervisor
-from fastsvm._linear.loss import Loss
-from fastsvm._linear.methods import Design, minimise_joint, minimise_l2
-from fastsvm._linear.proximal_newton import proximal_newton
 from fastsvm._probability_advice import AdviceIfMissing
 from fastsvm._sklearn_private import StrOptions, unpatched_svm
 from fastsvm._sparse import sparse_class
@@ -29,7 +26,7 @@ class LinearSVC(LinearModel, unpatched_svm.LinearSVC):
     """Linear support vector classifier.
 
     Minimises a penalty on the weights plus `C` times the rows' losses. The intercept is the weight
-    of a constant column, and so is penalised too. The method is chosen from the data's shape.
+    of a constant column, and so is penalised too.
 
     Parameters
     ----------
@@ -142,16 +139,21 @@ class LinearSVC(LinearModel, unpatched_svm.LinearSVC):
             The fitted estimator.
         """
         with restored_on_error(self):
-            X, y = self._validated(X, y)
+            X, y, allowance = self._validated(X, y)
             self._check_combination()
             self.classes_, labels = encode_labels(y)
-            weights = row_weights(sample_weight, len(y))
-            factors = self._class_factors(labels, weights)
+            weights, n_classes = row_weights(sample_weight, len(y)), len(self.classes_)
+            cost = float(self.C) * weights
+            class_cost = cost * self._class_factors(labels, weights)
+            is_l1 = self.penalty == "l1"
             if self.multi_class == "crammer_singer":
-                self._solve(X, partial(self._joint, labels, self.C * weights * factors), 1)
+                self._solve(X, allowance, lambda _: _joint_loss(labels, class_cost, n_classes))
+            elif n_classes == 2:
+                loss = IntervalLoss(2.0 * labels - 1, class_cost, self.loss == "squared_hinge")
+                self._solve(X, allowance, lambda _: loss, is_l1=is_l1)
             else:
-                n_problems = 1 if len(self.classes_) == 2 else len(self.classes_)
-                self._solve(X, partial(self._one_vs_rest, labels, weights, factors), n_problems)
+                loss_of = partial(self._one_vs_rest, labels, cost, class_cost)
+                self._solve(X, allowance, loss_of, n_classes, is_l1)
         return self
 
     def _check_combination(self) -> None:
@@ -180,40 +182,10 @@ class LinearSVC(LinearModel, unpatched_svm.LinearSVC):
             raise ValueError("class_weight must be finite and not negative.")
         return np.asarray(factors[labels], dtype=np.float64)
 
-    def _one_vs_rest(
-        self,
-        labels: Indices,
-        weights: Floats,
-        factors: Floats,
-        design: Design,
-        problem: int,
-        seed: int,
-        supervisor: Supervisor,
-    ) -> Fit:
-        is_binary = len(self.classes_) == 2
-        positive = labels == (1 if is_binary else problem)
+    def _one_vs_rest(self, labels: Indices, cost: Floats, class_cost: Floats, label: int) -> Loss:
+        is_positive, squared = labels == label, self.loss == "squared_hinge"
         # As in scikit-learn, "the rest" is not a class, and so has no class weight.
-        cost = self.C * weights * np.where(positive | is_binary, factors, 1)
-        loss = Loss.of_labels(positive, cost, squared=self.loss == "squared_hinge")
-        if self.penalty == "l2":
-            return minimise_l2(design, loss, seed, supervisor)
-        steps = proximal_newton(design.X, loss, np.random.default_rng(seed), supervisor.checkpoint)
-        return supervisor.converge(steps, self.max_iter)
-
-    def _joint(
-        self,
-        labels: Indices,
-        cost: Floats,
-        design: Design,
-        problem: int,
-        seed: int,
-        supervisor: Supervisor,
-    ) -> Fit:
-        if len(self.classes_) == 2:
-            # The two rows of weights are ±w / 2, and w solves the hinge problem with twice the C.
-            loss = Loss.of_labels(labels == 1, 2 * cost, squared=False)
-            return minimise_l2(design, loss, seed, supervisor)
-        return minimise_joint(design, labels, cost, seed, supervisor)
+        return IntervalLoss(2.0 * is_positive - 1, np.where(is_positive, class_cost, cost), squared)
 
     def decision_function(self, X: Data) -> Floats:
         """Score each row for each class.
@@ -275,3 +247,10 @@ class LinearSVC(LinearModel, unpatched_svm.LinearSVC):
         if sp.issparse(self.coef_):
             self.coef_ = self.coef_.toarray()
         return self
+
+
+def _joint_loss(labels: Indices, cost: Floats, n_classes: int) -> Loss:
+    if n_classes == 2:
+        # The two rows of weights are ±w / 2, and w solves the hinge problem with twice the C.
+        return IntervalLoss(2.0 * labels - 1, 2 * cost, squared=False)
+    return CrammerSingerLoss(labels, cost)

@@ -13,11 +13,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from fastsvm._linear.algebra import compact
+from fastsvm._core.design_matrix import DesignMatrix
+from fastsvm._core.work_meter import WorkMeter
+from fastsvm._linear.cancellation import leave_if_given_up
 from fastsvm._linear.central_path import CentralPath
 from fastsvm._linear.low_rank import LowRankProblem, LowRankSolution
 from fastsvm._linear.screening import screened
 from fastsvm._linear.serial_blas import serial_blas
+from fastsvm._linear.storage import compact
 from fastsvm._typing import Floats, Matrix
 
 __all__ = ["LowRankSolution", "solve_low_rank"]
@@ -52,7 +55,7 @@ def solve_low_rank(
     max_iter: int = MAX_ITER,
     on_step: Callable[[float], object] = lambda gap: None,
 ) -> LowRankSolution:
-    """Solve the problem above for a float64 array or CSR matrix X.
+    """Solve the problem above for an array, CSR matrix or `DesignMatrix`, in the type that it has.
 
     The bounds are finite, with lower ≤ 0 ≤ upper, and the sides do not overlap. `on_step` gets the
     relative duality gap before each step, and may raise to stop the search. After a numerical
@@ -65,7 +68,8 @@ def solve_low_rank(
     for position, (side, _) in enumerate(sides):
         offsets[position] = centred[side].mean() if centred[side].size else 0
         centred[side] -= offsets[position]
-    problem = LowRankProblem(compact(X), centred, lower, upper, epsilon, sides)
+    X = X if isinstance(X, DesignMatrix) else DesignMatrix(compact(X))
+    problem = LowRankProblem(X, centred, lower, upper, epsilon, sides, WorkMeter(leave_if_given_up))
     n_iter = 0
 
     def solve(part: LowRankProblem) -> LowRankSolution:

@@ -11,17 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsvm._core.cholesky import weighted_gram
+from fastsvm._core.design_matrix import DesignMatrix
+from fastsvm._core.work_meter import WorkMeter
 from fastsvm._linear.algebra import (
     EPSILON,
+    QR_ROWS,
     SUM_ROUNDING,
     TINY,
     cholesky,
     dense_rows,
-    squared_norms,
-    weighted_gram,
     with_rows,
 )
-from fastsvm._typing import Floats, Indices, Matrix
+from fastsvm._typing import Floats, Indices
 
 # A squared pivot below this share of its diagonal entry has fewer than three correct digits.
 RELIABLE_PIVOT = 1e-12
@@ -46,24 +48,29 @@ class LowRankProblem:
     multiply the matrix A = [X, one indicator column per side], which is never formed.
     """
 
-    X: Matrix
+    X: DesignMatrix
     linear: Floats
     lower: Floats
     upper: Floats
     epsilon: float
     sides: Sequence[tuple[slice, float]]
+    meter: WorkMeter
 
     @property
     def rank(self) -> int:
-        return int(self.X.shape[1])
+        return self.X.n_columns
 
-    @cached_property
-    def _transposed(self) -> Matrix:
-        return self.X.T
+    def times(self, weights: Floats) -> Floats:
+        """Xw."""
+        return self.X.times(weights, self.meter)
+
+    def transposed_times(self, coef: Floats) -> Floats:
+        """X'b."""
+        return self.X.transposed_times(coef, self.meter)
 
     def predict(self, primal: Floats) -> Floats:
         """A @ primal."""
-        values: Floats = self.X @ primal[: self.rank]
+        values = self.times(primal[: self.rank])
         for (side, _), level in zip(self.sides, primal[self.rank :], strict=True):
             values[side] += level
         return values
@@ -71,26 +78,24 @@ class LowRankProblem:
     def imbalance(self, coef: Floats, primal: Floats) -> Floats:
         """The residuals of X'b = w and of the sides' sums."""
         excess = [coef[side].sum() - total for side, total in self.sides]
-        return np.concatenate([self._transposed @ coef - primal[: self.rank], excess])
+        return np.concatenate([self.transposed_times(coef) - primal[: self.rank], excess])
 
     def normal_factor(self, mobility: Floats) -> Floats:
         """The Cholesky factor of A' diag(mobility) A plus the penalty's Hessian."""
-        matrix = self._normal_matrix(mobility)
-        # A side with no mobile row has no say in its level, which then stays as it is.
-        idle = np.flatnonzero(matrix.diagonal() == 0)
-        matrix[idle, idle] = 1 / TINY
-        factor = cholesky(matrix)
-        if np.all(factor.diagonal() ** 2 >= RELIABLE_PIVOT * matrix.diagonal()):
+        factor, diagonal = self._factor(mobility, mobility)
+        if np.all(factor.diagonal() ** 2 >= RELIABLE_PIVOT * diagonal):
             return factor
-        # The free rows have drowned the rest, so they are taken in separately.
-        n_heavy = min(HEAVY_ROWS_PER_COLUMN * len(matrix), int(np.count_nonzero(mobility)))
+        # The sum has rounded away the rows of low mobility, so the others join by QR instead.
+        del factor
+        n_heavy = min(HEAVY_ROWS_PER_COLUMN * len(diagonal), int(np.count_nonzero(mobility)))
         heavy = np.argpartition(mobility, -n_heavy)[-n_heavy:]
         light = mobility.copy()
         light[heavy] = 0
-        rows = np.sqrt(mobility[heavy, None]) * self._rows(heavy)
-        matrix = self._normal_matrix(light)
-        matrix[idle, idle] = 1 / TINY
-        return with_rows(cholesky(matrix), rows)
+        factor, _ = self._factor(light, mobility)
+        for start in range(0, len(heavy), QR_ROWS):
+            rows = heavy[start : start + QR_ROWS]
+            factor = with_rows(factor, np.sqrt(mobility[rows, None]) * self._rows(rows))
+        return factor
 
     def _rows(self, rows: Indices) -> Floats:
         """Some rows of A."""
@@ -98,17 +103,21 @@ class LowRankProblem:
         indicators = ((start <= rows) & (rows < stop) for start, stop, _ in spans)
         return np.column_stack([dense_rows(self.X, rows), *indicators])
 
-    def _normal_matrix(self, mobility: Floats) -> Floats:
-        rank = self.rank
-        matrix = np.zeros((rank + len(self.sides),) * 2)
-        matrix[:rank, :rank] = weighted_gram(self.X, mobility)
-        matrix[range(rank), range(rank)] += 1
+    def _factor(self, mobility: Floats, whole_mobility: Floats) -> tuple[Floats, Floats]:
+        """The factor for a part of the mobility, and the diagonal of its matrix."""
+        rank, matrix = self.rank, weighted_gram(self.X, mobility, self.meter)
+        matrix.flat[:: rank + 1] += 1
+        if self.sides:
+            gram, matrix = matrix, np.zeros((rank + len(self.sides),) * 2)
+            matrix[:rank, :rank] = gram
         for column, (side, _) in enumerate(self.sides, rank):
             within = np.zeros_like(mobility)
             within[side] = mobility[side]
-            matrix[column, :rank] = matrix[:rank, column] = self._transposed @ within
-            matrix[column, column] = within.sum()
-        return matrix
+            matrix[:rank, column] = self.transposed_times(within)
+            # A side with no mobile row has no say in its level, which then stays as it is.
+            matrix[column, column] = within.sum() if whole_mobility[side].any() else 1 / TINY
+        diagonal = matrix.diagonal().copy()
+        return cholesky(matrix, self.meter), diagonal
 
     def feasible(self, coef: Floats) -> Floats:
         """`coef` within its bounds and with the sides' sums restored, by free rows if they can."""
@@ -135,21 +144,21 @@ class LowRankProblem:
 
     def judge(self, coef: Floats, weights: Floats) -> tuple[float, Floats]:
         """The relative error in the optimality conditions, and the levels that minimise it."""
-        rising, falling = self.slopes(coef, self.linear - self.X @ weights)
+        rising, falling = self.slopes(coef, self.linear - self.times(weights))
         levels = np.zeros(len(self.sides))
         for position, (side, _) in enumerate(self.sides):
             ends = np.array([rising[side].max(initial=-np.inf), falling[side].min(initial=np.inf)])
             levels[position] = ends[np.isfinite(ends)].mean() if np.isfinite(ends).any() else 0
             rising[side] -= levels[position]
             falling[side] -= levels[position]
-        mismatch = np.abs(self.X @ self._mismatch(coef, weights)).max()
+        mismatch = np.abs(self.times(self._mismatch(coef, weights))).max()
         violation = np.max([rising.max(), -falling.min(), mismatch])
         error = violation / self.slope_scale(weights) if violation else 0.0
         return float(error), levels
 
     def _mismatch(self, coef: Floats, weights: Floats) -> Floats:
         """The part of X'b - w that the rounding of that sum cannot explain."""
-        difference = self._transposed @ coef - weights
+        difference = self.transposed_times(coef) - weights
         return np.where(np.abs(difference) <= self.sum_rounding(coef), 0, difference)
 
     def sum_rounding(self, coef: Floats) -> Floats:
@@ -162,7 +171,7 @@ class LowRankProblem:
         if self.linear.any():
             return float(np.abs(self.linear).max())
         # Without a linear term, w = 0 can be optimal, and only its rounding error sets a scale.
-        return max(float(np.abs(self.X @ weights).max()), self._slope_noise)
+        return max(float(np.abs(self.times(weights)).max()), self._slope_noise)
 
     @cached_property
     def _slope_noise(self) -> float:
@@ -171,4 +180,4 @@ class LowRankProblem:
 
     @cached_property
     def _column_norms(self) -> Floats:
-        return np.sqrt(squared_norms(self._transposed))
+        return np.sqrt(self.X.squared_column_norms(self.meter))

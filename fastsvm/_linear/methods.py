@@ -1,153 +1,152 @@
-"""Which method minimises a penalty plus a loss, by the shape of the data."""
+"""Which methods solve a problem, and in what order.
 
-from functools import cached_property
+Each method gives way when its pace says that the next would finish sooner. That needs an estimate
+of the next one's work, in the units of `WorkMeter`.
+"""
+
+from collections.abc import Callable
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from fastsvm._linear.algebra import (
-    SUM_ROUNDING,
-    cholesky,
-    compact,
-    squared_norms,
-    to_csr,
-    weighted_gram,
+from fastsvm._core.cholesky import (
+    factorisation_work,
+    inner_products_work,
+    kernel_matrix,
+    outer_products_work,
 )
-from fastsvm._linear.crammer_singer import crammer_singer
-from fastsvm._linear.dual_descent import dual_descent
+from fastsvm._core.design_matrix import DesignMatrix
+from fastsvm._core.dual_descent import CrammerSingerDescent, IntervalDescent
+from fastsvm._core.linear_problem import LinearProblem
+from fastsvm._core.losses import CrammerSingerLoss, IntervalLoss, Loss
+from fastsvm._core.newton import Newton
+from fastsvm._core.proximal_newton import ProximalNewton
+from fastsvm._core.work_meter import WorkMeter
+from fastsvm._linear.algebra import cholesky
+from fastsvm._linear.design import Design
 from fastsvm._linear.interior_point import solve_low_rank
 from fastsvm._linear.iteration import Fit, Supervisor
-from fastsvm._linear.joint_path import joint_path
-from fastsvm._linear.loss import Loss, inner
-from fastsvm._linear.newton import MAX_FACTORED_COLUMNS, SharedGram, newton
-from fastsvm._typing import Floats, Indices, Matrix
+from fastsvm._linear.joint_path import follow_joint_path
 
-# With this few columns a factorisation is never much dearer than a few sweeps.
-NARROW = 256
+# A Newton step passes over X twice, and does this much for each row and output besides.
+NEWTON_ROW_WORK = 25
 
-# Coordinate descent crawls on dense data with this many rows per column.
-TALL = 4
+# The usual share of the rows that a step's system takes in.
+FREE_SHARE = 0.25
 
-# What coordinate descent has not solved in this many iterations is ill-conditioned.
-PATIENCE = 30
-JOINT_PATIENCE = 100
+# The usual Newton steps, and the passes over the free rows that conjugate gradients need in each.
+# A loss that is not squared needs more of both, and another step for every ten unknowns.
+SQUARED_STEPS, SQUARED_PASSES = 5, 100
+DAMPED_STEPS, DAMPED_PASSES, STEPS_PER_UNKNOWN = 15, 1000, 0.1
 
-# The largest system that the interior-point method is given: 128 MiB, and half a second a step.
-MAX_RANK = 4096
+# An interior-point method's usual steps, and each step's work in Python: fixed, and for each row.
+PATH_STEPS, PATH_STEP_WORK, PATH_ROW_WORK = 25, 3e5, 300
 
-# Missing a target by this share of the largest one is rounding, however dear C makes it.
-NEGLIGIBLE = 1e-10
+# The square matrices that it holds at once.
+PATH_MATRICES = 4
 
 
-class Design:
-    """The matrix that the problems of one fit share: X, and a constant column for the intercept."""
+class LastResort(NamedTuple):
+    """An interior-point method, which is slow but hardly depends on C or the columns' scales."""
 
-    def __init__(self, X: Matrix, constant: float) -> None:
-        self.X = X = compact(X, constant)
-        self.gram = SharedGram(X)
-        with np.errstate(over="ignore"):
-            self.norms = squared_norms(X)
-        n_rows, n_columns = X.shape
-        is_tall = TALL * n_columns <= n_rows and TALL * n_columns**2 <= X.size
-        self.is_narrow = n_columns <= NARROW or (is_tall and n_columns <= MAX_FACTORED_COLUMNS)
-
-    @cached_property
-    def csr(self) -> Matrix:
-        return to_csr(self.X)
-
-    @cached_property
-    def kernel_root(self) -> Floats:
-        """A square matrix whose rows have the same dot products as those of X."""
-        columns = compact(self.X.T.tocsr()) if sp.issparse(self.X) else self.X.T
-        return cholesky(weighted_gram(columns, np.ones(columns.shape[0]))).T
+    work: float
+    run: Callable[[LinearProblem, int], object]
 
 
-def minimise_l2(design: Design, loss: Loss, seed: int, supervisor: Supervisor) -> Fit:
-    """Minimise |w|² / 2 + loss(Xw): by sweeps if they do it quickly, else by second-order steps."""
-    X, max_iter = design.X, supervisor.max_iter
-    first = Fit(np.zeros(X.shape[1]), 0, np.inf)
-    if not design.is_narrow:
-        has_successor = loss.squared or min(X.shape) <= MAX_RANK
-        rng = np.random.default_rng(seed)
-        sweeps = dual_descent(design.csr, design.norms, loss, rng, supervisor.checkpoint)
-        first = supervisor.converge(sweeps, min(PATIENCE, max_iter) if has_successor else max_iter)
-        if first.gap <= supervisor.tol or first.n_iter == max_iter:
-            return first
-    remaining = max_iter - first.n_iter
-    if not loss.squared:
-        return _better(first, _interior_point(design, loss, remaining, supervisor))
-    steps = newton(design.gram, loss, first.weights, supervisor.checkpoint)
-    second = supervisor.converge(steps, remaining)
-    return second._replace(n_iter=first.n_iter + second.n_iter)
+NO_LAST_RESORT = LastResort(inf, lambda problem, max_iter: None)
 
 
-def minimise_joint(
-    design: Design, labels: Indices, cost: Floats, seed: int, supervisor: Supervisor
-) -> Fit:
-    """Minimise the Crammer-Singer objective: by sweeps, and then by second-order steps."""
-    max_iter = supervisor.max_iter
-    has_successor = (labels.max() + 1) * design.X.shape[1] <= MAX_RANK
-    rng = np.random.default_rng(seed)
-    sweeps = crammer_singer(design.csr, labels, cost, rng, supervisor.checkpoint)
-    patience = min(JOINT_PATIENCE, max_iter) if has_successor else max_iter
-    first = supervisor.converge(sweeps, patience)
-    if first.gap <= supervisor.tol or first.n_iter == max_iter:
-        return first
-    steps = joint_path(design.X, labels, cost)
-    return _better(first, supervisor.converge(steps, max_iter - first.n_iter))
+def minimise(design: Design, loss: Loss, is_l1: bool, seed: int, supervisor: Supervisor) -> Fit:
+    """Minimise penalty(w) + loss(Xw). For the l1 penalty, the design must have its transpose."""
+    watched: list[LinearProblem] = []
+    meter = WorkMeter(lambda: supervisor.checkpoint(watched[0].duality_gap() if watched else inf))
+    problem = LinearProblem(design.X, loss, meter, supervisor.tol, is_l1)
+    watched.append(problem)
+    try:
+        if is_l1:
+            method = ProximalNewton(problem, design.transposed, design.max_order(2), seed)
+            method.run(supervisor.max_iter, free_work=design.free_work)
+        else:
+            _minimise_l2(problem, design, seed, supervisor.max_iter)
+        duality_gap = problem.prove()
+        return Fit(problem.answer(), problem.n_iter, duality_gap)
+    finally:
+        watched.clear()  # a reference cycle would keep the problem's arrays
 
 
-def _interior_point(design: Design, loss: Loss, max_iter: int, supervisor: Supervisor) -> Fit:
-    n_rows, n_columns = design.X.shape
-    if design.is_narrow or n_rows >= n_columns:
-        return _low_rank_fit(design, loss, max_iter, supervisor, by_rows=False)
-    quick = _low_rank_fit(design, loss, max_iter, supervisor, by_rows=True)
-    if quick.gap <= supervisor.tol or quick.n_iter >= max_iter or n_columns > MAX_FACTORED_COLUMNS:
-        return quick
-    # Going through XX' squares the condition number.
-    precise = _low_rank_fit(design, loss, max_iter - quick.n_iter, supervisor, by_rows=False)
-    return _better(quick, precise)
-
-
-def _better(first: Fit, second: Fit) -> Fit:
-    best = first if first.gap < second.gap else second
-    return best._replace(n_iter=first.n_iter + second.n_iter)
-
-
-def _low_rank_fit(
-    design: Design, loss: Loss, max_iter: int, supervisor: Supervisor, by_rows: bool
-) -> Fit:
-    X = design.X
-    solution = solve_low_rank(
-        design.kernel_root if by_rows else X,
-        loss.target,
-        np.where(loss.high < np.inf, -loss.cost, 0),
-        np.where(loss.low > -np.inf, loss.cost, 0),
-        loss.epsilon,
-        sides=[],
-        max_iter=max_iter,
-        on_step=supervisor.checkpoint,
+def _minimise_l2(problem: LinearProblem, design: Design, seed: int, max_iter: int) -> None:
+    loss = problem.loss
+    is_joint = isinstance(loss, CrammerSingerLoss)
+    descent = (CrammerSingerDescent if is_joint else IntervalDescent)(problem, seed)
+    is_solved = descent.run((max_iter + 1) // 2, _newton_work(design, loss))
+    if is_solved and problem.meter.spent > design.free_work:
+        return
+    resort = (
+        _central_path(design, loss) if isinstance(loss, IntervalLoss) else _joint_path(design, loss)
     )
-    summed = X.T @ solution.coef
-    weights = summed if by_rows else solution.weights
-    mismatch = float(np.sum((weights - summed) ** 2)) / 2
-    gap = _duality_gap(X, loss, weights, solution.coef, mismatch)
-    if gap > supervisor.tol and solution.converged:
-        # Under a huge C, the rounding of Xw and of X'b makes a gap by itself.
-        noise = SUM_ROUNDING * (abs(X) @ np.abs(weights)) + NEGLIGIBLE * np.abs(loss.target).max()
-        gap = _duality_gap(X, loss, weights, solution.coef, 0.0, noise)
-    return Fit(weights, solution.n_iter, gap)
+    reserved = min(4 * PATH_STEPS, max_iter // 4) if resort.work < inf else 0
+    if Newton(problem, design.max_order(1)).run(max_iter - reserved, resort.work, design.free_work):
+        return
+    if problem.n_iter < max_iter:
+        with np.errstate(all="ignore"):  # an overflow makes a point that is not kept
+            resort.run(problem, max_iter)
+    if problem.prove() > problem.tol:
+        descent.run(max_iter)  # its steps are exact on rows of any size
 
 
-def _duality_gap(
-    X: Matrix, loss: Loss, weights: Floats, coef: Floats, mismatch: float, noise: Floats | float = 0
-) -> float:
-    """The relative gap, given `mismatch` = |w - X'b|² / 2, excusing misses within `noise`."""
-    predictions = X @ weights
-    predictions += np.clip(loss.shortfall(predictions), -noise, noise)
-    paid = loss.value(loss.shortfall(predictions))
-    objective = inner(weights, weights) / 2 + paid
-    gap = mismatch + paid - loss.dual_value(coef, predictions)
-    if not np.isfinite(gap + objective):
-        raise FloatingPointError("The objective has overflowed.")
-    return gap / objective if objective else 0.0
+def _newton_work(design: Design, loss: Loss) -> float:
+    X = design.X
+    passing, n_free = X.n_rows * X.row_work, FREE_SHARE * X.n_rows
+    n_weights = loss.n_outputs * X.n_columns
+    n_steps = DAMPED_STEPS + STEPS_PER_UNKNOWN * min(n_free, n_weights)
+    n_steps, n_passes = (
+        (SQUARED_STEPS, SQUARED_PASSES) if loss.squared else (n_steps, DAMPED_PASSES)
+    )
+    solving = n_passes * (FREE_SHARE * passing + n_weights)
+    if loss.n_outputs == 1 and X.n_columns <= design.max_order(1):
+        solving = min(solving, outer_products_work(X, n_free) + factorisation_work(X.n_columns))
+    if loss.n_outputs == 1 and n_free <= design.max_order(1):
+        solving = min(solving, inner_products_work(X, n_free) + factorisation_work(n_free))
+    step = solving + passing + loss.n_outputs * (passing + NEWTON_ROW_WORK * X.n_rows)
+    return n_steps * step
+
+
+def _central_path(design: Design, loss: IntervalLoss) -> LastResort:
+    X = design.X
+    order = min(X.n_rows, X.n_columns)
+    if loss.squared or order > design.max_order(PATH_MATRICES):
+        return NO_LAST_RESORT
+    products = inner_products_work if X.n_rows < X.n_columns else outer_products_work
+    step = PATH_STEP_WORK + X.n_rows * PATH_ROW_WORK + factorisation_work(order)
+    step += products(X, X.n_rows) * (order / X.n_columns)
+
+    def follow(problem: LinearProblem, max_iter: int, rows: DesignMatrix) -> None:
+        found = solve_low_rank(
+            rows, *loss.as_box(), sides=[], max_iter=max_iter - problem.n_iter,
+            on_step=lambda _: None,
+        )  # fmt: skip
+        problem.n_iter += found.n_iter
+        w = found.weights if rows is X else X.transposed_times(found.coef, problem.meter)
+        problem.offer(w, found.coef)
+
+    def run(problem: LinearProblem, max_iter: int) -> None:
+        if X.n_rows < X.n_columns:
+            # Rows with the same dot products in fewer columns, but a squared condition number.
+            root = np.tril(cholesky(kernel_matrix(X, problem.meter), problem.meter).T)
+            follow(problem, max_iter, DesignMatrix(root))
+        if X.n_columns <= design.max_order(PATH_MATRICES) and problem.prove() > problem.tol:
+            follow(problem, max_iter, X)
+
+    return LastResort(PATH_STEPS * step, run)
+
+
+def _joint_path(design: Design, loss: Loss) -> LastResort:
+    X, n_classes = design.X, loss.n_outputs
+    if n_classes * X.n_columns > design.max_order(1):
+        return NO_LAST_RESORT
+    n_pairs = n_classes * (n_classes - 1) / 2
+    step = PATH_STEP_WORK + n_classes * X.n_rows * PATH_ROW_WORK
+    step += n_pairs * (outer_products_work(X, X.n_rows) + PATH_STEP_WORK / 10)
+    step += factorisation_work(n_classes * X.n_columns)
+    return LastResort(PATH_STEPS * step, follow_joint_path)

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from fastsvm._core.losses import IntervalLoss
 from fastsvm._estimator import restored_on_error
 from fastsvm._linear.base import LinearModel
-from fastsvm._linear.loss import Loss
-from fastsvm._linear.methods import minimise_l2
 from fastsvm._sklearn_private import Interval, StrOptions
 from fastsvm._typing import Data, Floats
 from fastsvm._validation import row_weights
@@ -19,7 +18,7 @@ class LinearSVR(RegressorMixin, LinearModel):
     """Linear support vector regressor.
 
     Minimises half the weights' squared length plus `C` times the rows' losses. The intercept is the
-    weight of a constant column, and so is penalised too. The data's shape decides the method.
+    weight of a constant column, and so is penalised too.
 
     Parameters
     ----------
@@ -40,7 +39,7 @@ class LinearSVR(RegressorMixin, LinearModel):
     verbose : int, default=0
         Whether to show a progress bar.
     random_state : int, RandomState instance or None, default=None
-        Seeds the order in which coordinate descent visits the rows of wide data.
+        Seeds the order in which coordinate descent visits the rows.
     max_iter : int, default=1000
         The most iterations.
 
@@ -114,15 +113,15 @@ class LinearSVR(RegressorMixin, LinearModel):
             The fitted estimator.
         """
         with restored_on_error(self):
-            X, y = self._validated(X, y, y_numeric=True)
+            X, y, allowance = self._validated(X, y, y_numeric=True)
             squared = self.loss == "squared_epsilon_insensitive"
             if not (self.dual or squared):
                 raise ValueError(
                     f"Unsupported set of arguments: loss={self.loss!r}, dual=False; use 'auto'."
                 )
-            cost = self.C * row_weights(sample_weight, len(y))
-            loss = Loss.of_quantities(y.astype(np.float64), self.epsilon, cost, squared)
-            self._solve(X, lambda design, _, *controls: minimise_l2(design, loss, *controls), 1)
+            cost = float(self.C) * row_weights(sample_weight, len(y))
+            loss = IntervalLoss(y.astype(np.float64), cost, squared, self.epsilon)
+            self._solve(X, allowance, lambda _: loss)
             self.coef_ = self.coef_[0]
         return self
 

@@ -6,13 +6,14 @@ is solved, and the rows that turn out to be misplaced count as near in all later
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._linear.algebra import compact
+from fastsvm._core.design_matrix import DesignMatrix
 from fastsvm._linear.low_rank import LowRankProblem, LowRankSolution
-from fastsvm._typing import Floats, Indices, Mask
+from fastsvm._typing import Floats, Indices, Mask, Matrix
 
 # A sample needs less than the band's size: a second round mends what it gets wrong.
 SAMPLE_SHARE = 0.5
@@ -81,10 +82,7 @@ def _sample(problem: LowRankProblem, size: int) -> LowRankProblem:
     n_rows = len(problem.linear)
     rows = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
     lower, upper = (bound[rows] * n_rows / size for bound in (problem.lower, problem.upper))
-    sides = _sides_among(problem, rows)
-    return LowRankProblem(
-        problem.X[rows], problem.linear[rows], lower, upper, problem.epsilon, sides
-    )
+    return _part(problem, rows, problem.X.stored[rows], problem.linear[rows], lower, upper)
 
 
 def _merged(problem: LowRankProblem, near: Mask, guess: Floats) -> tuple[LowRankProblem, Indices]:
@@ -103,16 +101,34 @@ def _merged(problem: LowRankProblem, near: Mask, guess: Floats) -> tuple[LowRank
     # A mean takes the place of its first member, which keeps each side in one piece.
     kept, leaders = np.flatnonzero(near), members[firsts]
     rows = np.sort(np.concatenate([kept, leaders]))
-    shares = np.concatenate([np.ones(len(kept)), guess[members] / totals[group]])
-    targets = np.searchsorted(rows, np.concatenate([kept, leaders[group]]))
-    sources = np.concatenate([kept, members])
-    merge = sp.csr_array((shares, (targets, sources)), shape=(len(rows), len(near)))
-    lower, upper, slots = problem.lower[rows], problem.upper[rows], np.searchsorted(rows, leaders)
+    linear, lower, upper = problem.linear[rows], problem.lower[rows], problem.upper[rows]
+    slots, means = np.searchsorted(rows, leaders), np.empty((len(leaders), problem.rank))
+    for kind, slot in enumerate(slots):
+        shares = np.zeros(len(near))
+        shares[members] = guess[members] / totals[kind] * (group == kind)
+        means[kind], linear[slot] = problem.transposed_times(shares), shares @ problem.linear
     lower[slots], upper[slots] = np.minimum(totals, 0), np.maximum(totals, 0)
-    X, sides = compact(merge @ problem.X), _sides_among(problem, rows)
-    return LowRankProblem(X, merge @ problem.linear, lower, upper, problem.epsilon, sides), rows
+    stored = problem.X.stored[rows].astype(np.float64, copy=False)
+    means = means[:, : stored.shape[1]]
+    if sp.issparse(stored):
+        order = np.arange(len(rows))
+        order[slots] = len(rows) + np.arange(len(slots))
+        stored = sp.vstack([stored, sp.csr_array(means)], "csr")[order]
+    else:
+        stored[slots] = means
+    return _part(problem, rows, stored, linear, lower, upper), rows
 
 
-def _sides_among(problem: LowRankProblem, rows: Indices) -> list[tuple[slice, float]]:
+def _part(
+    problem: LowRankProblem,
+    rows: Indices,
+    stored: Matrix,
+    linear: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> LowRankProblem:
+    """A problem with these data in the places of `rows`."""
     spans = ((side.indices(len(problem.linear))[:2], total) for side, total in problem.sides)
-    return [(slice(*np.searchsorted(rows, span).tolist()), total) for span, total in spans]
+    sides = [(slice(*np.searchsorted(rows, span).tolist()), total) for span, total in spans]
+    X = DesignMatrix(stored, problem.X.constant)
+    return replace(problem, X=X, linear=linear, lower=lower, upper=upper, sides=sides)

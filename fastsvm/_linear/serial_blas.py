@@ -10,7 +10,12 @@ from contextlib import contextmanager
 from functools import cache
 from threading import Lock
 
+import numpy as np
+from scipy.linalg import lapack
 from threadpoolctl import LibController, ThreadpoolController
+
+# OpenBLAS's buffer is 32 MiB in the wheels of NumPy and SciPy.
+BUFFER_BYTES = 34 * 2**20
 
 # The limit is process-wide, so overlapping fits share it: the first sets it and the last lifts it.
 _lock = Lock()
@@ -26,12 +31,24 @@ def serial_blas() -> Iterator[None]:
             if not _users:
                 _impose_limit()
             _users.add(user)
+            _claim_buffers()
         yield
     finally:
         with _lock:
             _users.discard(user)
             if not _users:
                 _lift_limit()
+
+
+@cache
+def _claim_buffers() -> None:
+    """Have the BLAS of NumPy and of SciPy take their buffers now, or raise MemoryError.
+
+    OpenBLAS maps one on first use and keeps it. If that fails, it retries for ever or exits.
+    """
+    for factorise in (np.linalg.cholesky, lapack.dpotrf):
+        np.empty(BUFFER_BYTES, np.uint8)  # freed at once, which leaves room for the buffer
+        factorise(np.eye(2))
 
 
 @cache

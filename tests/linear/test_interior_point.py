@@ -4,7 +4,6 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from fastsvm._linear import interior_point
-from fastsvm._linear.algebra import compact, weighted_gram
 from fastsvm._linear.interior_point import solve_low_rank
 
 KINDS = ["hinge", "svc", "svr", "linear_svr", "one_class", "nu_svc", "nu_svr"]
@@ -128,10 +127,10 @@ def test_an_unfinished_answer_is_feasible(scale, max_iter):
     assert_feasible(problem, solution.coef)
 
 
-@pytest.mark.parametrize("cutoff", [-9, 0, 1.5])
-@pytest.mark.parametrize("container", [np.asfortranarray, sp.csr_matrix])
-def test_weighted_gram(cutoff, container):
-    X, y = data(30_000, 20)
-    X, weights = X * (cutoff < X), np.maximum(y, 0)
-    gram = weighted_gram(compact(container(X)), weights)
-    assert_allclose(gram, (X.T * weights) @ X, atol=1e-8)
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+@pytest.mark.parametrize("cutoff", [0, 1.5])
+def test_narrow_types_are_solved_in_float64(dtype, cutoff):
+    X, y = data(20_000, 5)
+    X = (10 * X * (cutoff < X)).astype(dtype)
+    problem = formulate("svc", X.astype(np.float64), y)
+    assert_optimal(problem, solve_low_rank(X, *problem[1:]))

@@ -16,8 +16,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 from fastsvm import LinearSVC, LinearSVR, l1_min_c
-from fastsvm._linear import methods, newton
-from fastsvm._linear.algebra import weighted_gram
 from fastsvm._linear.iteration import Supervisor
 
 MODELS = [
@@ -62,19 +60,6 @@ def test_same_minimum_as_scikit_learn(model, shape, fit_intercept):
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         theirs = getattr(svm, type(model).__name__)(**params).fit(X, y, weights)
     assert_same_model(type(model)(**params).fit(X, y, weights), theirs, atol=1e-4)
-
-
-@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-@pytest.mark.parametrize("shape", [(60, 300), (400, 300)])
-def test_ill_conditioned_wide_data_changes_method(loss, shape, monkeypatch):
-    X, y = data(*shape, n_classes=2)
-    model = LinearSVC(loss=loss, tol=1e-8, random_state=0)
-    monkeypatch.setattr(newton, "MAX_FACTORED_COLUMNS", 0)
-    late = clone(model).fit(X + 30, y)
-    assert late.n_iter_ > methods.PATIENCE
-    monkeypatch.undo()
-    monkeypatch.setattr(methods, "NARROW", 1000)
-    assert_same_model(late, model.fit(X + 30, y), atol=1e-3)
 
 
 def test_squared_regression_is_ridge():
@@ -132,7 +117,7 @@ def test_an_interrupted_fit_leaves_nothing_behind(monkeypatch):
 
     monkeypatch.setattr(Supervisor, "checkpoint", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        model.fit(*data(3000, 20, 5))
+        model.fit(*data(30_000, 20, 5))
     assert model.coef_ is coef
     assert (model.n_features_in_, len(model.classes_)) == (8, 3)
     assert (threadpool_info(), threading.active_count()) == (pools, n_threads)
@@ -227,17 +212,6 @@ def test_unscaled_columns_converge(model, load):
     assert clone(model).fit(*load(return_X_y=True)).n_iter_ < 200
 
 
-@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
-def test_both_crammer_singer_methods_agree(container, monkeypatch):
-    X, y = data(n_classes=4, density=0.2)
-    X, weights = container(X), np.arange(len(y)) % 3
-    model = LinearSVC(multi_class="crammer_singer", tol=1e-9, random_state=0)
-    monkeypatch.setattr(methods, "JOINT_PATIENCE", 1000)
-    swept = clone(model).fit(X, y, weights)
-    monkeypatch.setattr(methods, "JOINT_PATIENCE", 0)
-    assert_same_model(model.fit(X, y, weights), swept, atol=1e-4)
-
-
 def test_l1_converges_on_wide_data_with_an_offset():
     X, y = data(30, 300, 2)
     model = LinearSVC(penalty="l1", random_state=0).fit(100 * X + 1e4, y)
@@ -286,18 +260,3 @@ def test_prediction_refuses_values_that_are_not_finite(value, weight, container)
     X[5, 2], model.coef_[:, 2] = value, weight
     with pytest.raises(ValueError, match="Input X contains"):
         model.predict(container(X))
-
-
-def test_a_failure_stops_the_other_workers_inside_a_product():
-    X, started = data()[0], threading.Event()
-
-    def solve(problem):
-        if problem == 0:
-            started.wait()
-            raise MemoryError
-        started.set()
-        while True:
-            weighted_gram(X, np.ones(len(X)))
-
-    with pytest.raises(MemoryError):
-        Supervisor(1e-4, 1, verbose=False).run(solve, n_problems=2, n_threads=2)

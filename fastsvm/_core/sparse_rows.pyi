@@ -1,6 +1,0 @@
-from fastsvm._typing import Array, Floats, Indices
-
-def compress(X: Floats, constant: float, data: Floats, indices: Array, indptr: Array) -> None: ...
-def add_outer_products(
-    data: Floats, indices: Array, indptr: Array, rows: Indices, weights: Floats, triangle: Floats
-) -> None: ...

@@ -1,0 +1,5 @@
+from collections.abc import Callable
+
+class WorkMeter:
+    spent: float
+    def __init__(self, checkpoint: Callable[[], object]) -> None: ...

@@ -1,0 +1,61 @@
+from libc.stdint cimport int8_t, int32_t, uint8_t
+
+from fastsvm._core.work_meter cimport WorkMeter
+
+
+cdef enum EntryType:
+    DOUBLE
+    FLOAT
+    UNSIGNED_BYTE
+    SIGNED_BYTE
+
+
+cdef class DesignMatrix:
+    cdef readonly object stored
+    cdef readonly double constant, row_work
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef const double[::1] norms
+    cdef const Py_ssize_t[::1] starts
+    cdef const int32_t *columns
+    cdef const void *entries
+    cdef EntryType entry_type
+    cdef object buffers
+
+    cdef double dot(self, Py_ssize_t row, const double *vector) noexcept nogil
+    cdef void add(self, Py_ssize_t row, double factor, double *vector) noexcept nogil
+    cdef void add_scaled(
+        self, Py_ssize_t row, double factor, const double *scales, double *vector
+    ) noexcept nogil
+    cdef void add_squares(self, Py_ssize_t row, double factor, double *vector) noexcept nogil
+    cdef void prefetch(self, Py_ssize_t row) noexcept nogil
+    cdef int multiply(
+        self, const double *w, Py_ssize_t n_outputs, double *predictions, WorkMeter meter
+    ) except -1 nogil
+    cdef int combine(
+        self, const double *dual_coef, Py_ssize_t n_outputs, double *sums, WorkMeter meter
+    ) except -1 nogil
+
+
+cdef inline double entry_at(DesignMatrix X, Py_ssize_t position) noexcept nogil:
+    if X.entry_type == DOUBLE:
+        return (<const double *> X.entries)[position]
+    if X.entry_type == FLOAT:
+        return (<const float *> X.entries)[position]
+    if X.entry_type == UNSIGNED_BYTE:
+        return (<const uint8_t *> X.entries)[position]
+    return (<const int8_t *> X.entries)[position]
+
+
+cdef inline Py_ssize_t column_at(
+    DesignMatrix X, Py_ssize_t row, Py_ssize_t position
+) noexcept nogil:
+    return X.columns[position] if X.columns else position - X.starts[row]
+
+
+cdef inline double inner(const double *left, const double *right, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double even = 0, odd = 0  # two sums, so that an addition need not wait for the last
+    for i in range(0, size - 1, 2):
+        even += left[i] * right[i]
+        odd += left[i + 1] * right[i + 1]
+    return even + odd + (left[size - 1] * right[size - 1] if size % 2 else 0)

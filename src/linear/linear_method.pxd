@@ -1,0 +1,16 @@
+from libc.stdint cimport uint64_t
+
+from fastsvm._core.design_matrix cimport DesignMatrix
+from fastsvm._core.linear_problem cimport LinearProblem
+from fastsvm._core.work_meter cimport WorkMeter
+
+
+cdef class LinearMethod:
+    cdef LinearProblem problem
+    cdef DesignMatrix X
+    cdef WorkMeter meter
+    cdef uint64_t random_state
+
+    cdef int resume(self) except -1 nogil
+    cdef bint iterate(self) except -1 nogil
+    cdef void shuffle(self, Py_ssize_t *items, Py_ssize_t count) noexcept nogil
