@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import linear_splits
 import splits
 from sklearn.decomposition import PCA
 
@@ -55,6 +56,17 @@ THREADED = {
     "fashion-10k": FASHION,
 }
 
+HINGE: dict[str, Any] = {"loss": "hinge"}
+JOINT: dict[str, Any] = {"multi_class": "crammer_singer"}
+
+# Each threshold of the linear estimators, and the rows, columns and density on its two sides.
+LINEAR_THRESHOLDS = {
+    "csr-copy": [(5_000, 200, 0.24), (5_000, 200, 0.26)],
+    "blas-rows": [(5_000, 47, 1), (5_000, 48, 1)],
+    "rows-or-columns": [(300, 298, 1), (300, 301, 1)],
+    "full-precision": [(60, 10, 1), (120, 10, 1)],
+}
+
 # Groups in which the libraries race each other.
 RACES = {
     "Kernel": {
@@ -82,6 +94,15 @@ RACES = {
         "linearsvc-adult-32k": job("LinearSVC", splits.table, "adult", 32_561),
         "linearsvc-quotes-10k": job("LinearSVC", splits.quotes, 10_000),
         "linearsvr-diamonds-45k": job("LinearSVR", splits.diamonds, 45_000),
+    },
+    "AwkwardLinear": {
+        "hinge-texts-C1000": job("LinearSVC", linear_splits.short_texts, 5_000, **HINGE, C=1000),
+        "l1-texts-C100": job("LinearSVC", linear_splits.short_texts, 1_000, penalty="l1", C=100),
+        "crammer-50-classes": job("LinearSVC", linear_splits.many_classes, 50, 10, 30, **JOINT),
+        "hinge-60-classes": job("LinearSVC", linear_splits.many_classes, 60, 5, 20, **HINGE),
+        "linearsvc-300-classes": job("LinearSVC", linear_splits.many_classes, 300, 5, 20),
+        "linearsvr-50-rows": job("LinearSVR", linear_splits.correlated, 50, 4),
+        "linearsvr-square-C100": job("LinearSVR", linear_splits.correlated, 300, 300, C=100),
     },
     "Sweep": {
         "clusters-4k": job("SVC", splits.clusters, 4_000),
@@ -125,6 +146,29 @@ GROUPS: dict[str, dict[str, Case]] = {
     **{
         group: {name: case for pair in pairs.values() for name, case in pair.items()}
         for group, pairs in CONTRASTS.items()
+    },
+    "LinearThresholds": {
+        **{
+            f"{threshold}-{side}-{name}": alone(
+                job("LinearSVC", linear_splits.correlated, *shape, **params)
+            )
+            for threshold, shapes in LINEAR_THRESHOLDS.items()
+            for name, params in [("squared", {}), ("hinge", HINGE), ("l1", {"penalty": "l1"})]
+            for side, shape in zip(("below", "above"), shapes, strict=True)
+        },
+        **{
+            f"threads-{n}-rows": alone(
+                job("LinearSVC", linear_splits.many_classes, 10, n // 10, 25)
+            )
+            for n in (490, 510)
+        },
+        # The methods give way by their pace, at no fixed C.
+        **{
+            f"pace-C{C}": alone(
+                job("LinearSVC", linear_splits.correlated, 3_000, 100, **HINGE, C=C)
+            )
+            for C in (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+        },
     },
     "Moons": {f"moons-{n}k": alone(job("SVC", splits.moons, n * 1_000)) for n in (20, 60, 200)},
     "Search": {

@@ -15,6 +15,7 @@ TITLES = {
     "Family": "`NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`",
     "Sparse": "Sparse input",
     "Linear": "Linear models",
+    "AwkwardLinear": "Linear models on awkward data",
     "Sweep": "Generated data of several shapes",
     "Small": "Small data",
 }

@@ -82,6 +82,16 @@ class Linear(_Race):
         return run_group("Linear")
 
 
+class AwkwardLinear(_Race):
+    def setup_cache(self) -> Results:
+        return run_group("AwkwardLinear")
+
+
+class LinearThresholds(_Fit):
+    def setup_cache(self) -> Results:
+        return run_group("LinearThresholds")
+
+
 class Sweep(_Race):
     def setup_cache(self) -> Results:
         return run_group("Sweep")
