@@ -105,7 +105,9 @@ def _newton_work(design: Design, loss: Loss) -> float:
     )
     solving = n_passes * (FREE_SHARE * passing + n_weights)
     if loss.n_outputs == 1 and X.n_columns <= design.max_order(1):
-        solving = min(solving, outer_products_work(X, n_free) + factorisation_work(X.n_columns))
+        # With a squared loss, later steps only update the first one's matrix.
+        n_added = n_free / n_steps if loss.squared else n_free
+        solving = min(solving, outer_products_work(X, n_added) + factorisation_work(X.n_columns))
     if loss.n_outputs == 1 and n_free <= design.max_order(1):
         solving = min(solving, inner_products_work(X, n_free) + factorisation_work(n_free))
     step = solving + passing + loss.n_outputs * (passing + NEWTON_ROW_WORK * X.n_rows)

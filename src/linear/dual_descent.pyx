@@ -30,10 +30,11 @@ cdef double SMALL_GAIN = 1e-2
 # hopeless start is noticed early, and a long run is seldom measured.
 cdef double PASSES = 2
 
-# Momentum starts after so many sweeps, and each extrapolation is followed by the second number,
-# which remove the noise that it has amplified.
+# Momentum starts after so many sweeps, since it only disturbs an easy problem, and most problems
+# with a squared loss are easy. Further sweeps remove the noise that each extrapolation amplifies.
 cdef enum:
     PLAIN_SWEEPS = 8
+    PLAIN_SQUARED_SWEEPS = 24
     SWEEPS_PER_MOVE = 3
 
 # In the units of `WorkMeter`: finding a row's step, beyond its products.
@@ -80,11 +81,12 @@ cdef class DualDescent(LinearMethod):
         cdef double small_gain = (
             SMALL_GAIN * self.problem.lower * gap * (1 if self.problem.loss.squared else gap)
         )
+        cdef int n_plain = PLAIN_SQUARED_SWEEPS if self.problem.loss.squared else PLAIN_SWEEPS
         self.select()
         while self.n_active and self.meter.spent < end:
-            if self.n_sweeps >= PLAIN_SWEEPS:
+            if self.n_sweeps >= n_plain:
                 self.extrapolate()
-            for _ in range(SWEEPS_PER_MOVE if self.n_sweeps >= PLAIN_SWEEPS else 1):
+            for _ in range(SWEEPS_PER_MOVE if self.n_sweeps >= n_plain else 1):
                 self.shuffle(&self.rows[0], self.n_active)
                 gain = self.sweep()
                 total_gain += gain

@@ -39,11 +39,12 @@ cdef enum:  # the rows of `vectors`, each with an entry for each weight of the f
 cdef class Lasso:
     """The working set is the first `size` of `columns`, and the other vectors follow its order.
 
-    The last extrapolation took the weights from `previous` to `extrapolated`.
-    `w` holds w + d. At first, H is reached through the rows of `transposed`, times `scales`, and
-    `image` is curvature * Ad. Once it `has_hessian`, column i is row `slots[i]` of `hessian`, and
-    `image` is Hd. Either way, a product with one column takes `column_work`. The first `n_face` of
-    `face` are positions in the working set.
+    `w` holds w + d. The last extrapolation took it from `previous` to `extrapolated`, and the
+    momentum has the `age` of so many. The first `n_face` of `face` are positions in `w`.
+
+    At first, H is reached through the rows of `transposed`, times `scales`, and `image` is
+    curvature * Ad. Once it `has_hessian`, column i is row `slots[i]` of `hessian`, and `image` is
+    Hd. Either way, a product with one column takes `column_work`.
     """
 
     def __init__(self, DesignMatrix X, DesignMatrix transposed, WorkMeter meter, max_order):
@@ -82,7 +83,7 @@ cdef class Lasso:
         return min(work_by_rows(self), inner_products_work(self.transposed, self.size))
 
     cdef int form_hessian(self) except -1 nogil:
-        """Over all columns of X or over the working set, whichever is cheaper. Restarts d."""
+        """Over all columns of X or over the working set, whichever is cheaper."""
         cdef Py_ssize_t i
         cdef bint by_rows = work_by_rows(self) < inner_products_work(self.transposed, self.size)
         if by_rows:
@@ -94,6 +95,7 @@ cdef class Lasso:
             )
         self.hessian.mirror()
         for i in range(self.size):
+            # The image starts again from zero, so the gradient takes over what it held.
             self.gradient[i] += self.read(i, &self.image[0])
             self.slots[i] = self.columns[i] if by_rows else i
             self.scales[i] = 1 if by_rows else self.scales[i]
