@@ -4,18 +4,18 @@ from importlib.metadata import version as _version
 
 from fastsvm import model_selection
 from fastsvm._config import show_config
-from fastsvm._conversion.twins import declare_subclass as _declare_subclass
+from fastsvm._estimators.l1_bound import l1_min_c
+from fastsvm._estimators.linear_svc import LinearSVC
+from fastsvm._estimators.linear_svr import LinearSVR
+from fastsvm._estimators.one_class_svm import OneClassSVM
+from fastsvm._estimators.svc import SVC, NuSVC
+from fastsvm._estimators.svr import SVR, NuSVR
 from fastsvm._interop.containers import from_sklearn, to_sklearn
 from fastsvm._interop.libsvm_models import load_libsvm, save_libsvm
 from fastsvm._interop.patching import load_ipython_extension as load_ipython_extension
 from fastsvm._interop.patching import patch_sklearn, unpatch_sklearn
 from fastsvm._interop.patching import unload_ipython_extension as unload_ipython_extension
-from fastsvm._linear.classifier import LinearSVC
-from fastsvm._linear.l1_bound import l1_min_c
-from fastsvm._linear.regressor import LinearSVR
-from fastsvm._svm.classifiers import SVC, NuSVC
-from fastsvm._svm.one_class import OneClassSVM
-from fastsvm._svm.regressors import SVR, NuSVR
+from fastsvm._model.twins import declare_subclass as _declare_subclass
 
 __all__ = [
     "SVC",

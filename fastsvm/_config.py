@@ -2,14 +2,15 @@
 
 from importlib.metadata import version
 
-from fastsvm._core import crew, loops
-from fastsvm._threads import available_threads
+from fastsvm._core.runtime import thread_team
+from fastsvm._core.simd import loops
+from fastsvm._runtime.threads import available_threads
 
 
 def show_config() -> None:
     """Print the version, the vector instructions in use and the number of threads.
 
-    The environment variable ``FASTSVM_SIMD`` forces a level of vector instructions.
+    The environment variable ``FASTSVM_SIMD`` forces an instruction set.
     ``OMP_NUM_THREADS`` and threadpoolctl govern the threads.
 
     Examples
@@ -20,7 +21,8 @@ def show_config() -> None:
     vector instructions: ...
     threads: ...
     """
-    supported = ", ".join(loops.supported_levels())
+    supported = ", ".join(loops.supported_instruction_sets())
     print(f"fastsvm {version('fastsvm')}")
-    print(f"vector instructions: {loops.current_level()} (this CPU runs {supported})")
-    print(f"threads: {available_threads()} ({'OpenMP' if crew.has_openmp() else 'no OpenMP'})")
+    print(f"vector instructions: {loops.current_instruction_set()} (this CPU runs {supported})")
+    runtime = "OpenMP" if thread_team.has_openmp() else "no OpenMP"
+    print(f"threads: {available_threads()} ({runtime})")

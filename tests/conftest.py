@@ -2,7 +2,7 @@ import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastsvm._core import loops
+from fastsvm._core.simd import loops
 
 matplotlib.use("agg")
 
@@ -16,10 +16,10 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-@pytest.fixture(params=loops.supported_levels())
-def level(request):
-    """Runs a test once for each level of vector instructions that this CPU has."""
-    before = loops.current_level()
-    loops.use_level(request.param)
+@pytest.fixture(params=loops.supported_instruction_sets())
+def instruction_set(request):
+    """Runs a test once for each instruction set that this CPU has."""
+    before = loops.current_instruction_set()
+    loops.use_instruction_set(request.param)
     yield request.param
-    loops.use_level(before)
+    loops.use_instruction_set(before)

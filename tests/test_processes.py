@@ -12,11 +12,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
 from fastsvm import SVC
-from fastsvm._core import crew, loops
-from fastsvm._threads import available_threads
+from fastsvm._core.runtime import thread_team
+from fastsvm._core.simd import loops
+from fastsvm._runtime.threads import available_threads
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process interface")
-with_openmp = pytest.mark.skipif(not crew.has_openmp(), reason="built without OpenMP")
+with_openmp = pytest.mark.skipif(not thread_team.has_openmp(), reason="built without OpenMP")
 
 # Each call would run for minutes, so that only the interrupt can end it within the test's limit.
 LONG_CALLS = {
@@ -107,16 +108,16 @@ def test_threadpoolctl_governs_the_threads():
 
 
 @with_openmp
-def test_the_environment_sets_the_level_and_the_threads():
+def test_the_environment_sets_the_instructions_and_the_threads():
     env = os.environ | {"FASTSVM_SIMD": "baseline", "OMP_NUM_THREADS": "3"}
     shown = run_python("fastsvm.show_config()", env=env)
     assert "vector instructions: baseline" in shown
     assert "threads: 3" in shown
 
 
-def test_an_unknown_level_is_refused():
+def test_an_unknown_instruction_set_is_refused():
     with pytest.raises(ValueError, match=r"FASTSVM_SIMD must be one of .*baseline"):
-        loops.use_level("avx1024")
+        loops.use_instruction_set("avx1024")
 
 
 @linux_only

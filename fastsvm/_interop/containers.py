@@ -8,9 +8,9 @@ from typing import Any
 
 from sklearn import model_selection
 
-from fastsvm._conversion.twins import SKLEARN_CLASSES, export_twin, import_twin, twin_name
-from fastsvm._estimator import Estimator
+from fastsvm._estimators.base import Estimator
 from fastsvm._interop.classes import FASTSVM_CLASSES
+from fastsvm._model.twins import SKLEARN_CLASSES, export_twin, import_twin, twin_name
 from fastsvm.model_selection import GridSearchCV
 
 TO_SKLEARN = {

@@ -15,9 +15,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from fastsvm._conversion.record import KernelModel, install_model, libsvm_obstacle, read_model
-from fastsvm._conversion.twins import import_twin, twin_name
-from fastsvm._estimator import Estimator
+from fastsvm._estimators.base import Estimator
 from fastsvm._interop.classes import FASTSVM_CLASSES
 from fastsvm._interop.libsvm_text import (
     KERNEL_PARAMETERS,
@@ -27,7 +25,12 @@ from fastsvm._interop.libsvm_text import (
     format_model,
     parse_model,
 )
-from fastsvm._svm.one_vs_one import machine_numbers, reordered_pairs
+from fastsvm._kernels.choice import KernelChoice
+from fastsvm._model.attributes import install_model
+from fastsvm._model.export import libsvm_model, libsvm_obstacle
+from fastsvm._model.one_vs_one import machine_numbers, reordered_pairs
+from fastsvm._model.record import KernelModel
+from fastsvm._model.twins import import_twin, twin_name
 from fastsvm._typing import Array, Indices, Matrix
 
 SVM_TYPES = {
@@ -150,7 +153,7 @@ def _is_c_int(label: Any) -> bool:
 
 
 def _contents(estimator: Any, svm_type: str) -> ModelFile:
-    model = read_model(estimator)
+    model = libsvm_model(estimator)
     label = nr_sv = np.zeros(0, np.int64)
     if is_classifier(estimator):
         label = estimator.classes_.astype(np.int64)
@@ -158,7 +161,11 @@ def _contents(estimator: Any, svm_type: str) -> ModelFile:
             label, model = label[model.tie_order], _reordered(model, model.tie_order)
         nr_sv = model.n_support
     kernel_type = "polynomial" if estimator.kernel == "poly" else estimator.kernel
-    known = {"degree": int(estimator.degree), "gamma": model.gamma, "coef0": float(estimator.coef0)}
+    known = {
+        "degree": int(estimator.degree),
+        "gamma": model.kernel.gamma,
+        "coef0": float(estimator.coef0),
+    }
     if kernel_type == "precomputed":
         sv = sp.csr_array(model.support[:, None] + 1)
     else:
@@ -185,8 +192,9 @@ def _estimator(contents: ModelFile, n_features: int | None) -> Any:
         kernel=kernel, **contents.kernel_parameters
     )
     support, vectors, width = _support(contents, n_features)
+    gamma = contents.kernel_parameters.get("gamma", 0.0)
     model = KernelModel(
-        gamma=contents.kernel_parameters.get("gamma", 0.0),
+        KernelChoice(kernel, gamma, estimator.degree, estimator.coef0),
         support=support,
         support_vectors=vectors,
         n_support=np.array(contents.nr_sv if len(contents.label) else [len(support)], np.int32),
@@ -210,6 +218,7 @@ def _estimator(contents: ModelFile, n_features: int | None) -> Any:
     if kernel == "linear":
         model = model._replace(coef=_linear_weights(model))
     install_model(estimator, model)
+    estimator.kkt_violation_ = np.nan
     return estimator
 
 

@@ -13,9 +13,9 @@ from typing import Any
 import sklearn.svm
 from joblib.parallel import LokyBackend, MultiprocessingBackend
 
-from fastsvm._estimator import Estimator
+from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.l1_bound import l1_min_c
 from fastsvm._interop.classes import FASTSVM_CLASSES
-from fastsvm._linear.l1_bound import l1_min_c
 
 REPLACEMENTS = {**FASTSVM_CLASSES, "l1_min_c": l1_min_c}
 

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array, gen_batches
 
-from fastsvm._core.kernel import CallbackKernel
+from fastsvm._core.kernels.kernel import CallbackKernel
+from fastsvm._inputs.validation import aligned
 from fastsvm._kernels.gram import Gram, opaque_gram, stored_gram
 from fastsvm._sklearn_private import num_samples, take_rows
 from fastsvm._typing import Data, Floats, Indices
-from fastsvm._validation import aligned
 
 KernelFunction: TypeAlias = Callable[[Data, Data], Data]
 

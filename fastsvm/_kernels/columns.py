@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._core.column_split import split_columns
-from fastsvm._core.matrices import STORED_TYPES
+from fastsvm._core.kernels.column_split import split_columns
+from fastsvm._core.kernels.matrices import STORED_TYPES
 from fastsvm._typing import Array, Indices, Matrix
 
 # A column filled to this share costs as much in a vector tile as in the inverted index.

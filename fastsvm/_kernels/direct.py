@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
-from fastsvm._core.moments import distances
+from fastsvm._core.kernels.moments import distances
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import LARGEST_CANCELLED
 from fastsvm._typing import Floats, Matrix

@@ -7,14 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._core.moments import column_moments
+from fastsvm._core.kernels.moments import column_moments
 from fastsvm._typing import Floats, Matrix
 
 LOG2_E = log2(e)
 
 
 class Formula(NamedTuple):
-    """The names are those of src/simd/loops.h."""
+    """shape(scale * metric(x, z) + offset), where the shape "power" raises to `degree`.
+
+    The metric is "dot", "squared" or "manhattan". The shape is "identity", "power", "tanh" or
+    "decay", which is 2 ** t.
+    """
 
     metric: str
     shape: str

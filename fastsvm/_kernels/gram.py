@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from fastsvm._core.bounded_product import BoundedProduct, TileProduct
-from fastsvm._core.kernel import Kernel, StoredKernel
-from fastsvm._core.linear_product import LinearProduct
+from fastsvm._core.kernels.bounded_sums import BoundedSums, TiledSums
+from fastsvm._core.kernels.kernel import Kernel, StoredKernel
+from fastsvm._core.kernels.linear_sums import LinearSums
 from fastsvm._kernels.columns import bytes_of
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
@@ -30,12 +30,14 @@ COPIES_OF_X, LEAST_PACK_BYTES = 1.5, 1 << 23
 
 @dataclass(frozen=True)
 class Gram:
+    """The kernel matrix K of the training rows, which is computed only in parts."""
+
     kernel: Kernel  # gives the solver its rows
-    product: BoundedProduct  # gives the proof its sums
-    diagonal: Floats
+    bounded_sums: BoundedSums  # gives the proof its sums
+    diagonal: Floats  # K[i, i]
     bounds: ValueBounds  # for `kernel`
     largest: float  # the values' magnitude
-    fits_float32: bool
+    fits_float32: bool  # whether the solver may try that precision
     features: Matrix | None = None  # F, if the matrix is known to be FF'
     asymmetry: float = 0.0  # the largest known |K[i, j] - K[j, i]|
     bytes_held: int = 0  # by stored values that count against the cache
@@ -55,7 +57,7 @@ class Gram:
         return replace(
             self,
             kernel=kernel,
-            product=TileProduct(kernel, factors) if features is None else LinearProduct(features),
+            bounded_sums=TiledSums(kernel, factors) if features is None else LinearSums(features),
             diagonal=self.diagonal[rows],
             bounds=ValueBounds.of_stored(self.bounds.lengths[rows], np.square(factors)),
             features=features,
@@ -81,9 +83,9 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
     kernel, is_linear = layout.kernel(), formula.shape == "identity"
     return Gram(
         kernel,
-        LinearProduct(X, origin) if is_linear else TileProduct(kernel, bounds.error_factors[1]),
+        LinearSums(X, origin) if is_linear else TiledSums(kernel, bounds.error_factors[1]),
         diagonal,
-        ValueBounds.unknown(len(norms)) if is_linear else bounds,  # its product is cheap
+        ValueBounds.unknown(len(norms)) if is_linear else bounds,  # all its sums are cheap
         largest,
         fits_float32=is_near_centre and _in_float32_range(largest, largest_norm**0.5, scale**0.5),
         features=X if is_linear else None,
@@ -100,7 +102,7 @@ def stored_gram(matrix: Floats) -> Gram:
     largest = float(sizes.max())
     return Gram(
         StoredKernel(matrix),
-        TileProduct(StoredKernel(matrix.T if asymmetry.any() else matrix), np.zeros(len(matrix))),
+        TiledSums(StoredKernel(matrix.T if asymmetry.any() else matrix), np.zeros(len(matrix))),
         matrix.diagonal().copy(),
         ValueBounds.of_stored(np.sqrt(sizes), asymmetry),
         largest,
@@ -111,9 +113,9 @@ def stored_gram(matrix: Floats) -> Gram:
 
 def opaque_gram(kernel: Kernel, diagonal: Floats) -> Gram:
     """For a kernel of which nothing is known but its diagonal."""
-    product = TileProduct(kernel, np.zeros(len(diagonal)))
+    bounded_sums = TiledSums(kernel, np.zeros(len(diagonal)))
     bounds, largest = ValueBounds.unknown(len(diagonal)), float(np.abs(diagonal).max())
-    return Gram(kernel, product, diagonal, bounds, largest, fits_float32=False)
+    return Gram(kernel, bounded_sums, diagonal, bounds, largest, fits_float32=False)
 
 
 def _in_float32_range(*magnitudes: float) -> bool:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._core.formula_kernel import FormulaKernel
-from fastsvm._core.moments import column_moments, distances, most_differences, sparse_norms
-from fastsvm._core.points import Points
+from fastsvm._core import costs
+from fastsvm._core.kernels.formula_kernel import FormulaKernel
+from fastsvm._core.kernels.moments import column_moments, distances, most_differences, sparse_norms
+from fastsvm._core.kernels.points import Points
 from fastsvm._kernels.columns import bytes_of, frequent_columns, split
 from fastsvm._kernels.formulas import LOG2_E, Formula
 from fastsvm._typing import Array, Floats, Matrix
@@ -18,10 +19,6 @@ SAMPLE_ROWS = 256  # enough to place a centre, and to tell a column's share of z
 NARROW = 16
 # |x - z|² = |x|² + |z|² - 2 x'z loses digits. This is the largest exponent that may cancel.
 LARGEST_CANCELLED = 1e3
-
-# Cycles per float32 entry: for a feature in a full tile, for a feature of a query that lists its
-# non-zeros, for a column shared through the inverted index, and for the kernel's shape.
-DENSE_COST, LISTED_COST, INDEXED_COST, SHAPE_COST = 1 / 14, 1 / 5, 3.0, 1.0
 
 
 class Norms(NamedTuple):
@@ -82,10 +79,11 @@ class Layout:
             self._centres[1] = self._centres[0]
             formula = formula._replace(metric="dot", scale=-2 * formula.scale)
         self._formula = formula
-        costs = width * DENSE_COST, float(np.maximum(filled, is_centred).sum()) * LISTED_COST
-        self._skip_zeros = formula.metric == "dot" and costs[1] < costs[0]
-        per_row = costs[self._skip_zeros] * (1 if formula.metric == "dot" else 2)
-        self.cost = per_row + overlap * INDEXED_COST + SHAPE_COST
+        full = width * costs.DENSE_FEATURE
+        listed = float(np.maximum(filled, is_centred).sum()) * costs.LISTED_FEATURE
+        self._skip_zeros = formula.metric == "dot" and listed < full
+        per_row = (listed if self._skip_zeros else full) * (1 if formula.metric == "dot" else 2)
+        self.cost = per_row + overlap * costs.INDEXED_FEATURE + costs.SHAPE
         self._sources = self._points(dense, rare, self.norms)
 
     @property

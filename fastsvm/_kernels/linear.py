@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._core.moments import column_moments
+from fastsvm._core.kernels.moments import column_moments
 from fastsvm._typing import Floats, Indices, Matrix
 
 # In standard deviations. Such an offset costs a dot product two digits, which is worth a copy of X.
@@ -16,34 +16,36 @@ AFFORDABLE_COLUMNS = 1 << 18
 
 
 class Coordinates(NamedTuple):
+    """The training rows as the solver sees them, and the way back to the user's columns."""
+
     points: Matrix  # the rows in these coordinates
-    n_features: int  # in the user's
     origin: Floats | None = None  # subtracted from dense rows
     columns: Indices | None = None  # kept of sparse rows
+    n_columns: int = 0  # that those had before
 
     @classmethod
     def choose(cls, X: Matrix, may_shift: bool) -> Self:
         if sp.issparse(X) and X.shape[1] > max(AFFORDABLE_COLUMNS, X.nnz) and X.nnz:
             columns, indices = np.unique(X.indices, return_inverse=True)
             parts = X.data, indices.astype(X.indices.dtype), X.indptr
-            return cls(sp.csr_array(parts, (X.shape[0], len(columns))), X.shape[1], columns=columns)
+            return cls(sp.csr_array(parts, (X.shape[0], len(columns))), None, columns, X.shape[1])
         if may_shift and not sp.issparse(X) and X.dtype.kind == "f":
             means, variances, _ = column_moments(X)
             is_far = np.abs(means) > LARGE_OFFSET * np.sqrt(variances)
             if is_far.any():
                 origin = np.where(is_far, means, 0).astype(X.dtype)
                 dtype = X.dtype if _subtracts_exactly(X, origin) else np.float64
-                return cls(np.subtract(X, origin, dtype=dtype), X.shape[1], origin.astype(float))
-        return cls(X, X.shape[1])
+                return cls(np.subtract(X, origin, dtype=dtype), origin.astype(float))
+        return cls(X)
 
-    def restore(self, weights: Matrix, intercept: Floats) -> tuple[Matrix, Floats]:
-        """A model's weight vectors and intercepts in the user's coordinates."""
+    def restore(self, w: Matrix, intercept: Floats) -> tuple[Matrix, Floats]:
+        """A model's weight vectors `w` and intercepts in the user's coordinates."""
         if self.origin is not None:
-            return weights, intercept - weights @ self.origin
+            return w, intercept - w @ self.origin
         if self.columns is not None:
-            entries, shape = weights.tocoo(), (weights.shape[0], self.n_features)
-            weights = sp.csc_array((entries.data, (entries.row, self.columns[entries.col])), shape)
-        return weights, intercept
+            entries, shape = w.tocoo(), (w.shape[0], self.n_columns)
+            w = sp.csc_array((entries.data, (entries.row, self.columns[entries.col])), shape)
+        return w, intercept
 
 
 def _subtracts_exactly(X: Matrix, origin: Floats) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.utils import gen_batches
 
-from fastsvm._core.moments import survey_square
+from fastsvm._core.kernels.moments import survey_square
 from fastsvm._kernels.formulas import LOG2_E, Formula
 from fastsvm._kernels.layout import Layout
 from fastsvm._typing import Floats

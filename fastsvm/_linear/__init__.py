@@ -1,1 +1,1 @@
-"""Solvers for linear models, and the estimators that use only them."""
+"""Chooses and runs the methods behind LinearSVC and LinearSVR. Nothing here knows of estimators."""

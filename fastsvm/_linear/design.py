@@ -4,9 +4,9 @@ from math import isqrt
 
 import numpy as np
 
-from fastsvm._core.design_matrix import DesignMatrix
-from fastsvm._linear.storage import compact, n_bytes, transposed, without_empty_columns
-from fastsvm._threads import available_threads
+from fastsvm._core.linear.design_matrix import DesignMatrix
+from fastsvm._inputs.storage import compact, n_bytes, transposed, without_empty_columns
+from fastsvm._runtime.threads import available_threads
 from fastsvm._typing import Floats, Matrix
 
 # Any fit may use this much for its matrices. It leaves 16 of the documented 64 MiB for blocks.

@@ -4,7 +4,7 @@
               (w_k - w_label)'x + (k != label)
 
 Each row divides its cost among the classes in positive `shares`. Each class has a positive `slack`,
-the distance from its score up to a level above all the row's scores. The path drives the products
+the distance from its score up to a ceiling above all the row's scores. The path drives the products
 of the two to zero, and a step solves one system as large as W has entries.
 """
 
@@ -13,11 +13,11 @@ from itertools import combinations
 
 import numpy as np
 
-from fastsvm._core.cholesky import weighted_gram
-from fastsvm._core.linear_problem import LinearProblem
-from fastsvm._core.losses import CrammerSingerLoss
-from fastsvm._linear.algebra import EPSILON, cholesky, solve_factored
-from fastsvm._linear.central_path import STEP_FRACTION
+from fastsvm._core.linear.cholesky import weighted_gram
+from fastsvm._core.linear.linear_problem import LinearProblem
+from fastsvm._core.linear.losses import CrammerSingerLoss
+from fastsvm._interior_point.algebra import EPSILON, cholesky, solve_factored
+from fastsvm._interior_point.central_path import STEP_FRACTION
 from fastsvm._typing import Floats
 
 # A path that needs more steps has broken down.
@@ -92,8 +92,8 @@ class _Path:
         mobility, drift = self.shares / self.slacks, goal / self.slacks - self.shares
 
         def response(scores: Floats) -> tuple[Floats, Floats]:
-            level = np.sum(drift + mobility * scores, axis=1) / mobility.sum(axis=1)
-            slacks = level[:, None] - scores
+            ceiling = np.sum(drift + mobility * scores, axis=1) / mobility.sum(axis=1)
+            slacks = ceiling[:, None] - scores
             return drift - mobility * slacks, slacks
 
         unmoved, _ = response(np.zeros_like(drift))

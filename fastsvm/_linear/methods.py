@@ -10,24 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._core.cholesky import (
+from fastsvm._core.linear.cholesky import (
     factorisation_work,
     inner_products_work,
     kernel_matrix,
     outer_products_work,
 )
-from fastsvm._core.design_matrix import DesignMatrix
-from fastsvm._core.dual_descent import CrammerSingerDescent, IntervalDescent
-from fastsvm._core.linear_problem import LinearProblem
-from fastsvm._core.losses import CrammerSingerLoss, IntervalLoss, Loss
-from fastsvm._core.newton import Newton
-from fastsvm._core.proximal_newton import ProximalNewton
-from fastsvm._core.work_meter import WorkMeter
-from fastsvm._linear.algebra import cholesky
+from fastsvm._core.linear.design_matrix import DesignMatrix
+from fastsvm._core.linear.dual_descent import CrammerSingerDescent, IntervalDescent
+from fastsvm._core.linear.linear_problem import LinearProblem
+from fastsvm._core.linear.losses import CrammerSingerLoss, IntervalLoss, Loss
+from fastsvm._core.linear.newton import Newton
+from fastsvm._core.linear.proximal_newton import ProximalNewton
+from fastsvm._core.runtime.work_meter import WorkMeter
+from fastsvm._interior_point.algebra import cholesky
+from fastsvm._interior_point.solver import solve_low_rank
 from fastsvm._linear.design import Design
-from fastsvm._linear.interior_point import solve_low_rank
-from fastsvm._linear.iteration import Fit, Supervisor
 from fastsvm._linear.joint_path import follow_joint_path
+from fastsvm._linear.supervisor import Fit, Supervisor
 
 # A Newton step passes over X twice, and does this much for each row and output besides.
 NEWTON_ROW_WORK = 25
@@ -129,7 +129,7 @@ def _central_path(design: Design, loss: IntervalLoss) -> LastResort:
             on_step=lambda _: None,
         )  # fmt: skip
         problem.n_iter += found.n_iter
-        w = found.weights if rows is X else X.transposed_times(found.coef, problem.meter)
+        w = found.w if rows is X else X.transposed_times(found.coef, problem.meter)
         problem.offer(w, found.coef)
 
     def run(problem: LinearProblem, max_iter: int) -> None:

@@ -9,8 +9,11 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
+from fastsvm._estimators.kernel_svm import KernelSVM
+from fastsvm._kernels.choice import is_built_in
+from fastsvm._model.attributes import read_start
+from fastsvm._model.shared_work import offering
 from fastsvm._sklearn_private import num_samples
-from fastsvm._svm.base import KernelSVM
 from fastsvm._typing import Data, Indices
 from fastsvm.model_selection._pipelines import (
     Params,
@@ -49,10 +52,10 @@ class Scoring(NamedTuple):
 class Fold:
     """A split of the data that has been through the pipeline's earlier steps.
 
-    `view` is what the fold lends to its fits. `_head` is the fitted earlier steps, and
+    `view` is what the fold offers to its fits. `_head` is the fitted earlier steps, and
     `_head_error` the traceback if their fit failed. `_X_fit` is what the last step is fitted on.
     `_scored` has what it predicts from for each part, unless the scorer must get the rows as given.
-    `_unbilled` is the time of shared work that no cell has reported yet.
+    `_unreported` is the time of shared work that no cell has reported yet.
     """
 
     def __init__(
@@ -81,7 +84,7 @@ class Fold:
             whole = Table(parts, class_order(model, y, rows))
             train, test = np.arange(len(train)), np.arange(len(train), len(rows))
         self.view = FoldView(whole, (self._X_fit, train), (self._scored.get(TEST), test))
-        self._unbilled = perf_counter() - started
+        self._unreported = perf_counter() - started
 
     def run(self, svm: KernelSVM) -> Params:
         """One cell's result, in the form of scikit-learn's."""
@@ -90,15 +93,14 @@ class Fold:
         fitted = perf_counter()
         cell = {
             "fit_error": error,
-            "fit_time": self._unbilled + fitted - started,
+            "fit_time": self._unreported + fitted - started,
             "n_test_samples": len(self._split[TEST]),
             "test_scores": self._error_scores() if error else self._score(svm, TEST),
         }
         cell["score_time"] = 0.0 if error else perf_counter() - fitted
         if self._scoring.return_train_score:
             cell["train_scores"] = self._error_scores() if error else self._score(svm, TRAIN)
-        svm.__dict__.pop("_shared", None)  # the view holds this model, and a cycle would outlive it
-        self._unbilled = 0.0
+        self._unreported = 0.0
         return cell
 
     def _rows(self, part: int) -> tuple[Data, Data]:
@@ -130,15 +132,17 @@ class Fold:
     def _fit(self, svm: KernelSVM) -> str | None:
         """Fit the last step. Returns the traceback of a failure, for the search to report."""
         if not _ends_alike_from_any_start(svm):
-            self.view.previous = None
-        if svm._has_formula:
-            svm._shared, self.view.budget = self.view, svm._cache_bytes
+            self.view.start = None
         try:
-            svm.fit(self._X_fit, self._targets[TRAIN], **self._fit_params)
+            with offering(self._work_for(svm)):
+                svm.fit(self._X_fit, self._targets[TRAIN], **self._fit_params)
         except Exception:
             return self._failure()
-        self.view.previous = svm
+        self.view.start = read_start(svm)
         return None
+
+    def _work_for(self, svm: KernelSVM) -> FoldView | None:
+        return self.view if is_built_in(svm.kernel) else None
 
     def _failure(self) -> str:
         """The traceback of the exception being handled, unless `error_score` is to raise it."""
@@ -150,9 +154,10 @@ class Fold:
         scorer, _, score_params, _, error_score = self._scoring
         params = take_params(self._X, score_params, self._split[part])
         if part in self._scored:
-            return score(svm, self._scored[part], self._targets[part], scorer, params, error_score)
+            X, y = self._scored[part], self._targets[part]
+            with offering(self._work_for(svm)):
+                return score(svm, X, y, scorer, params, error_score)
         # This scorer may store the model or change X, so it gets nothing that others rely on.
-        svm.__dict__.pop("_shared", None)
         model = svm if self._head is None else with_last_step(self._head, svm)
         return score(model, *self._rows(part), scorer, params, error_score)
 

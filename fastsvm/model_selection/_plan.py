@@ -11,10 +11,11 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
-from fastsvm._svm.base import KernelSVM
-from fastsvm._svm.classifiers import SVC, NuSVC
-from fastsvm._svm.one_class import OneClassSVM
-from fastsvm._svm.regressors import SVR, NuSVR
+from fastsvm._estimators.kernel_svm import KernelSVM
+from fastsvm._estimators.one_class_svm import OneClassSVM
+from fastsvm._estimators.svc import SVC, NuSVC
+from fastsvm._estimators.svr import SVR, NuSVR
+from fastsvm._kernels.choice import is_built_in
 from fastsvm.model_selection._pipelines import Params, configured, last_step
 
 # Not their subclasses, which may change the rows or the kernel on the way to a fit.
@@ -74,7 +75,7 @@ def _can_share(name: str | None, svm: Any, metadata: bool) -> bool:
     except ValueError:  # each of its cells reports that
         return False
     if name is None:
-        return bool(svm._has_formula)
+        return is_built_in(svm.kernel)
     # With routing, only the pipeline itself knows which step gets which parameter.
     return not (metadata and get_config()["enable_metadata_routing"])
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from fastsvm._estimators.kernel_svm import KernelSVM
 from fastsvm._sklearn_private import num_samples
-from fastsvm._svm.base import KernelSVM
 from fastsvm._typing import Data
 from fastsvm.model_selection._pipelines import (
     Params,

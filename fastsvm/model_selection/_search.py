@@ -5,7 +5,7 @@ from typing import Self
 
 from sklearn import get_config, model_selection
 
-from fastsvm._estimator import restored_on_error
+from fastsvm._estimators.base import restored_on_error
 from fastsvm._typing import Data
 
 

@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
 
-from fastsvm._linear.serial_blas import serial_blas
-from fastsvm._svm.base import KernelSVM
+from fastsvm._estimators.kernel_svm import KernelSVM
+from fastsvm._runtime.progress import ProgressBar
+from fastsvm._runtime.serial_blas import serial_blas
 from fastsvm._typing import Data
 from fastsvm.model_selection._fold import Scoring, Split
 from fastsvm.model_selection._pipelines import Params, last_step
@@ -120,12 +120,12 @@ def _evaluate(
     return_as = "generator_unordered" if _can_stream() else "list"
     parallel = Parallel(search.n_jobs, pre_dispatch=search.pre_dispatch, return_as=return_as)
     cells: dict[Cell, Params] = {}
-    with tqdm(total=len(candidates) * len(splits), unit="fit", disable=not search.verbose) as bar:
+    with ProgressBar(len(candidates) * len(splits), "fit", bool(search.verbose)) as bar:
         # The first, empty result comes as soon as the jobs are on their way.
         results: Iterable[dict[Cell, Params]] = chain([{}], parallel(jobs))
         for n_done, finished in enumerate(results):
             cells |= finished
-            bar.update(len(finished))
+            bar.advance(len(finished))
             if spare_job and 0 < len(jobs) - n_done < n_workers:
                 spare_job()
                 spare_job = None

@@ -4,15 +4,15 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from fastsvm._core.kernel import Kernel, StoredKernel
-from fastsvm._core.tabulation import tabulate
+from fastsvm._core.kernels.kernel import Kernel, StoredKernel
+from fastsvm._core.kernels.tabulation import tabulate
+from fastsvm._inputs.validation import canonical
 from fastsvm._kernels.columns import dense_if_cheap
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.gram import Gram, formula_gram
-from fastsvm._svm.base import KernelSVM
-from fastsvm._threads import available_threads
+from fastsvm._model.record import DualStart
+from fastsvm._runtime.threads import available_threads
 from fastsvm._typing import Data, Indices, Matrix
-from fastsvm._validation import canonical
 
 # A table pays if its fits together would spend this many cycles on each of its entries.
 LEAST_COST = 40
@@ -24,6 +24,8 @@ class Table:
     """The kernel among all rows of some matrices, for one formula at a time.
 
     `order` lists the rows class by class, so that a pair of classes reads two runs of each row.
+    `values` is the matrix for `formula` in that order, and `places` has each row's position in it.
+    `gram` describes it, and is None while no matrix is held.
     """
 
     def __init__(self, parts: list[Data], order: Indices) -> None:
@@ -68,15 +70,15 @@ class FoldView:
         self, table: Table, train: tuple[Data, Indices], test: tuple[Data, Indices]
     ) -> None:
         self._table, self._train, self._test = table, train, test
-        self.previous: KernelSVM | None = None
-        self.n_fits, self.budget = 1, 0
-        self._is_in_use = False
+        self.start: DualStart | None = None
+        self.n_fits = 1  # that the table would serve
+        self._is_in_use = False  # by the last fit
 
-    def gram(self, X: Data, formula: Formula) -> Gram | None:
+    def gram(self, X: Data, formula: Formula, cache_bytes: int) -> Gram | None:
         (train, rows), table = self._train, self._table
         self._is_in_use = X is train
         if self._is_in_use:
-            table.use(formula, self.n_fits, self.budget)
+            table.use(formula, self.n_fits, cache_bytes)
         kernel = self.kernel_to(X)
         if kernel is None or table.gram is None:
             return None

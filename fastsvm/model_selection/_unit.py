@@ -56,6 +56,6 @@ def _shared_cells(
     for position, split in splits.items():
         fold = Fold(X, y, split, any_model, scoring, whole)
         for chain in unit.kernels:
-            fold.view.previous, fold.view.n_fits = None, len(chain) * len(splits)
+            fold.view.start, fold.view.n_fits = None, len(chain) * len(splits)
             for number in chain:
                 yield (number, position), fold.run(clone(last_step(models[number])[1]))

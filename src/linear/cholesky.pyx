@@ -7,7 +7,7 @@ from libc.string cimport memset
 from scipy.linalg.cython_blas cimport dsyrk, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
 
-from fastsvm._core.design_matrix cimport column_at, entry_at
+from fastsvm._core.linear.design_matrix cimport column_at, entry_at
 
 import numpy as np
 

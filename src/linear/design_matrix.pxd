@@ -1,6 +1,6 @@
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
-from fastsvm._core.work_meter cimport WorkMeter
+from fastsvm._core.runtime.work_meter cimport WorkMeter
 
 
 cdef enum EntryType:

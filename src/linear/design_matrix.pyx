@@ -5,7 +5,7 @@ from libc.limits cimport INT_MAX
 from libc.string cimport memset
 from scipy.linalg.cython_blas cimport daxpy, ddot, dgemv
 
-from fastsvm._core.loops cimport prefetch as prefetch_line
+from fastsvm._core.simd.loops cimport prefetch as prefetch_line
 
 import numpy as np
 

@@ -10,10 +10,10 @@ cimport cython
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int32_t
 
-from fastsvm._core.extrapolation cimport momentum
-from fastsvm._core.linear_method cimport LinearMethod
-from fastsvm._core.linear_problem cimport LinearProblem
-from fastsvm._core.losses cimport (
+from fastsvm._core.linear.momentum cimport momentum
+from fastsvm._core.linear.linear_method cimport LinearMethod
+from fastsvm._core.linear.linear_problem cimport LinearProblem
+from fastsvm._core.linear.losses cimport (
     CrammerSingerLoss, IntervalLoss, clip, largest_coef, positive_part, shortfall, softness,
 )
 

@@ -1,8 +1,8 @@
 from libc.stdint cimport uint64_t
 
-from fastsvm._core.design_matrix cimport DesignMatrix
-from fastsvm._core.linear_problem cimport LinearProblem
-from fastsvm._core.work_meter cimport WorkMeter
+from fastsvm._core.linear.design_matrix cimport DesignMatrix
+from fastsvm._core.linear.linear_problem cimport LinearProblem
+from fastsvm._core.runtime.work_meter cimport WorkMeter
 
 
 cdef class LinearMethod:

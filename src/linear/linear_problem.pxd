@@ -1,6 +1,6 @@
-from fastsvm._core.design_matrix cimport DesignMatrix
-from fastsvm._core.losses cimport Loss
-from fastsvm._core.work_meter cimport WorkMeter
+from fastsvm._core.linear.design_matrix cimport DesignMatrix
+from fastsvm._core.linear.losses cimport Loss
+from fastsvm._core.runtime.work_meter cimport WorkMeter
 
 
 cdef class LinearProblem:

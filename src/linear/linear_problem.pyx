@@ -13,8 +13,8 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, fma, sqrt
 from libc.string cimport memcpy
 
-from fastsvm._core.design_matrix cimport column_at, entry_at
-from fastsvm._core.losses cimport Sum, accumulate
+from fastsvm._core.linear.design_matrix cimport column_at, entry_at
+from fastsvm._core.linear.losses cimport Sum, accumulate
 
 import numpy as np
 

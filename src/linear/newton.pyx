@@ -13,11 +13,11 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint8_t
 
-from fastsvm._core.design_matrix cimport inner
-from fastsvm._core.linear_method cimport LinearMethod
-from fastsvm._core.linear_problem cimport LinearProblem
-from fastsvm._core.losses cimport Derivatives, Loss, Trial
-from fastsvm._core.newton_system cimport NewtonSystem
+from fastsvm._core.linear.design_matrix cimport inner
+from fastsvm._core.linear.linear_method cimport LinearMethod
+from fastsvm._core.linear.linear_problem cimport LinearProblem
+from fastsvm._core.linear.losses cimport Derivatives, Loss, Trial
+from fastsvm._core.linear.newton_system cimport NewtonSystem
 
 import numpy as np
 

@@ -1,9 +1,9 @@
 from libc.stdint cimport uint8_t
 
-from fastsvm._core.cholesky cimport GramMatrix
-from fastsvm._core.design_matrix cimport DesignMatrix
-from fastsvm._core.linear_problem cimport LinearProblem
-from fastsvm._core.work_meter cimport WorkMeter
+from fastsvm._core.linear.cholesky cimport GramMatrix
+from fastsvm._core.linear.design_matrix cimport DesignMatrix
+from fastsvm._core.linear.linear_problem cimport LinearProblem
+from fastsvm._core.runtime.work_meter cimport WorkMeter
 
 
 cdef class NewtonSystem:

@@ -11,11 +11,11 @@ from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from fastsvm._core.design_matrix cimport DesignMatrix
-from fastsvm._core.lasso cimport Lasso, column_scale
-from fastsvm._core.linear_method cimport LinearMethod
-from fastsvm._core.linear_problem cimport LinearProblem
-from fastsvm._core.losses cimport Loss, Trial
+from fastsvm._core.linear.design_matrix cimport DesignMatrix
+from fastsvm._core.linear.lasso cimport Lasso, column_scale
+from fastsvm._core.linear.linear_method cimport LinearMethod
+from fastsvm._core.linear.linear_problem cimport LinearProblem
+from fastsvm._core.linear.losses cimport Loss, Trial
 
 import numpy as np
 

@@ -5,7 +5,7 @@ extern const Loops loops_baseline_32, loops_baseline_64;
 extern const Loops loops_avx2_32, loops_avx2_64;
 extern const Loops loops_avx512_32, loops_avx512_64;
 
-int supported_instruction_sets(InstructionSet *sets) {
+int list_instruction_sets(InstructionSet *sets) {
     int count = 0;
     sets[count++] = (InstructionSet){"baseline", &loops_baseline_32, &loops_baseline_64};
 #ifdef __x86_64__

@@ -28,13 +28,13 @@ typedef struct {
     int64_t degree;
 } Formula;
 
-/* The x of a kernel row. With `features`, it lists only its non-zeros, and the metric is DOT. */
+/* The x of one row of kernel values k(x, z). */
 typedef struct {
     void *values;
-    int32_t *features;
-    ptrdiff_t count;
-    double term;
-    ptrdiff_t row;
+    int32_t *features; /* NULL, or for the metric DOT: the columns of the non-zero `values` */
+    ptrdiff_t count;   /* of the values */
+    double term;       /* term(x) in the formula */
+    ptrdiff_t row;     /* x's position among the sources */
 } Query;
 
 /* The largest slope upward, where it is, and the smallest slope downward. */
@@ -53,11 +53,11 @@ typedef struct {
     void (*tile)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
                  const void *panels, const void *terms, ptrdiff_t n_points, ptrdiff_t width,
                  int seeded, void **out);
-    /* sums[j] += weights[r] * rows[r][j] in double, for r in order. Any length. */
-    void (*accumulate)(double *sums, void **rows, const double *weights, ptrdiff_t n_rows,
+    /* sums[j] += coef[r] * rows[r][j] in double, for r in order. Any length. */
+    void (*accumulate)(double *sums, void **rows, const double *coef, ptrdiff_t n_rows,
                        ptrdiff_t length);
     /* The same, with an error of four roundings of the magnitude, however many rows are added. */
-    void (*accumulate_compensated)(CompensatedSums sums, void **rows, const double *weights,
+    void (*accumulate_compensated)(CompensatedSums sums, void **rows, const double *coef,
                                    ptrdiff_t n_rows, ptrdiff_t length);
     /* Per strip, the largest gradient + rise and the smallest gradient + fall. */
     void (*scan)(const double *gradient, const double *rise, const double *fall, ptrdiff_t length,
@@ -79,6 +79,6 @@ typedef struct {
 enum { MAX_INSTRUCTION_SETS = 3 };
 
 /* Lists the instruction sets that this CPU runs, slowest first, and returns their number. */
-int supported_instruction_sets(InstructionSet *sets);
+int list_instruction_sets(InstructionSet *sets);
 
 #endif

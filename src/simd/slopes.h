@@ -3,19 +3,19 @@
 enum { ROWS_AT_ONCE = 4 }; /* spreads the load and store of a sum over this many products */
 
 INLINE void accumulate_rows(const int n_rows, double *sums, const real *const *rows,
-                            const double *weights, ptrdiff_t length) {
+                            const double *coef, ptrdiff_t length) {
     const real *row[ROWS_AT_ONCE];
-    wide weight[ROWS_AT_ONCE];
-    UNROLLED for (int r = 0; r < n_rows; r++) row[r] = rows[r], weight[r] = splat_wide(weights[r]);
+    wide factor[ROWS_AT_ONCE];
+    UNROLLED for (int r = 0; r < n_rows; r++) row[r] = rows[r], factor[r] = splat_wide(coef[r]);
     for (ptrdiff_t j = 0; j + WIDE_LANES <= length; j += WIDE_LANES) {
         wide sum = load_wide(sums + j);
         UNROLLED for (int r = 0; r < n_rows; r++)
-            sum = madd_wide(weight[r], load_widened(row[r] + j), sum);
+            sum = madd_wide(factor[r], load_widened(row[r] + j), sum);
         store_wide(sums + j, sum);
     }
 }
 
-static void accumulate(double *sums, void **untyped_rows, const double *weights, ptrdiff_t n_rows,
+static void accumulate(double *sums, void **untyped_rows, const double *coef, ptrdiff_t n_rows,
                        ptrdiff_t length) {
     const real *rows[ROWS_AT_ONCE];
     double kept[ROWS_AT_ONCE];
@@ -23,14 +23,14 @@ static void accumulate(double *sums, void **untyped_rows, const double *weights,
     for (ptrdiff_t j = length - length % WIDE_LANES; j < length; j++) {
         wide sum = splat_wide(sums[j]); /* through the same vector operation, to round alike */
         for (ptrdiff_t r = 0; r < n_rows; r++)
-            sum = madd_wide(splat_wide(weights[r]), splat_wide(((real *)untyped_rows[r])[j]), sum);
+            sum = madd_wide(splat_wide(coef[r]), splat_wide(((real *)untyped_rows[r])[j]), sum);
         sums[j] = sum[0];
     }
     if (length < WIDE_LANES) return;
     for (ptrdiff_t r = 0; r < n_rows; r++) {
-        /* With many classes, most of a support vector's weights are zero. */
-        rows[waiting] = untyped_rows[r], kept[waiting] = weights[r];
-        waiting += weights[r] != 0;
+        /* With many classes, most of a support vector's coefficients are zero. */
+        rows[waiting] = untyped_rows[r], kept[waiting] = coef[r];
+        waiting += coef[r] != 0;
         if (waiting == ROWS_AT_ONCE) {
             accumulate_rows(ROWS_AT_ONCE, sums, rows, kept, length);
             waiting = 0;
@@ -40,14 +40,14 @@ static void accumulate(double *sums, void **untyped_rows, const double *weights,
 }
 
 INLINE void compensate_rows(const int n_rows, CompensatedSums to, void **rows,
-                            const double *weights, ptrdiff_t length) {
+                            const double *coef, ptrdiff_t length) {
     const real *row[ROWS_AT_ONCE];
-    wide weight[ROWS_AT_ONCE];
-    UNROLLED for (int r = 0; r < n_rows; r++) row[r] = rows[r], weight[r] = splat_wide(weights[r]);
+    wide factor[ROWS_AT_ONCE];
+    UNROLLED for (int r = 0; r < n_rows; r++) row[r] = rows[r], factor[r] = splat_wide(coef[r]);
     for (ptrdiff_t j = 0; j < length; j += WIDE_LANES) {
         wide part = splat_wide(0), magnitude = load_wide(to.magnitudes + j);
         UNROLLED for (int r = 0; r < n_rows; r++) {
-            wide product = weight[r] * load_widened(row[r] + j);
+            wide product = factor[r] * load_widened(row[r] + j);
             part += product;
             magnitude += larger_wide(product, -product);
         }
@@ -60,12 +60,12 @@ INLINE void compensate_rows(const int n_rows, CompensatedSums to, void **rows,
     }
 }
 
-static void accumulate_compensated(CompensatedSums to, void **rows, const double *weights,
+static void accumulate_compensated(CompensatedSums to, void **rows, const double *coef,
                                    ptrdiff_t n_rows, ptrdiff_t length) {
     ptrdiff_t r = 0;
     for (; r + ROWS_AT_ONCE <= n_rows; r += ROWS_AT_ONCE)
-        compensate_rows(ROWS_AT_ONCE, to, rows + r, weights + r, length);
-    for (; r < n_rows; r++) compensate_rows(1, to, rows + r, weights + r, length);
+        compensate_rows(ROWS_AT_ONCE, to, rows + r, coef + r, length);
+    for (; r < n_rows; r++) compensate_rows(1, to, rows + r, coef + r, length);
 }
 
 static void scan(const double *gradient, const double *rise, const double *fall, ptrdiff_t length,
@@ -82,40 +82,40 @@ static void scan(const double *gradient, const double *rise, const double *fall,
     }
 }
 
-/* A running maximum per lane, and where it was last seen. A working set is short enough for its
- * positions to be exact as reals, which turns their bookkeeping into maxima as well. */
+/* A running maximum per lane, and where it was last seen. Positions are held as reals, which is
+ * exact for a working set's length, so that a vector maximum can update them too. */
 typedef struct {
-    vec value, at, next;
-} Leader;
+    vec value, at, next; /* `next` has the positions of the vector that comes next */
+} RunningMax;
 
-INLINE Leader no_leader(void) {
-    return (Leader){splat(-INFINITY), splat(0), __builtin_convertvector(lane_numbers(), vec)};
+INLINE RunningMax empty_max(void) {
+    return (RunningMax){splat(-INFINITY), splat(0), __builtin_convertvector(lane_numbers(), vec)};
 }
 
-INLINE void challenge(Leader *leader, vec value) {
-    leader->at = larger(leader->at, (vec)((ivec)(value >= leader->value) & (ivec)leader->next));
-    leader->value = larger(value, leader->value);
-    leader->next += splat(LANES);
+INLINE void update_max(RunningMax *running, vec value) {
+    running->at = larger(running->at, (vec)((ivec)(value >= running->value) & (ivec)running->next));
+    running->value = larger(value, running->value);
+    running->next += splat(LANES);
 }
 
-INLINE ptrdiff_t position_of(const Leader *leader, vec largest) {
-    return (ptrdiff_t)largest_lane((vec)((ivec)(leader->value == largest) & (ivec)leader->at))[0];
+INLINE ptrdiff_t position_of(const RunningMax *running, vec largest) {
+    return (ptrdiff_t)largest_lane((vec)((ivec)(running->value == largest) & (ivec)running->at))[0];
 }
 
 static Extremes shift_slopes(void *untyped_up, void *untyped_down, const void *untyped_i,
                              const void *untyped_j, double step, ptrdiff_t length) {
     real *up = untyped_up, *down = untyped_down;
     const real *row_i = untyped_i, *row_j = untyped_j;
-    const vec weight = splat(step);
-    Leader top = no_leader();
+    const vec factor = splat(step);
+    RunningMax top = empty_max();
     vec bottom = splat(INFINITY);
     for (ptrdiff_t k = 0; k < length; k += LANES) {
         vec difference = load(row_j + k) - load(row_i + k);
-        vec upward = madd(weight, difference, load(up + k));
-        vec downward = madd(weight, difference, load(down + k));
+        vec upward = madd(factor, difference, load(up + k));
+        vec downward = madd(factor, difference, load(down + k));
         store(up + k, upward);
         store(down + k, downward);
-        challenge(&top, upward);
+        update_max(&top, upward);
         bottom = smaller(downward, bottom);
     }
     vec largest = largest_lane(top.value);
@@ -126,11 +126,11 @@ static ptrdiff_t best_partner(const void *untyped_down, const void *untyped_diag
                               const void *untyped_i, double top, double diagonal_i,
                               double least_curvature, ptrdiff_t length) {
     const real *down = untyped_down, *diagonal = untyped_diagonal, *row_i = untyped_i;
-    Leader best = no_leader();
+    RunningMax best = empty_max();
     for (ptrdiff_t k = 0; k < length; k += LANES) {
         vec slope = larger(splat(top) - load(down + k), splat(0));
         vec curvature = madd(splat(-2), load(row_i + k), load(diagonal + k) + splat(diagonal_i));
-        challenge(&best, slope * slope / larger(curvature, splat(least_curvature)));
+        update_max(&best, slope * slope / larger(curvature, splat(least_curvature)));
     }
     return position_of(&best, largest_lane(best.value));
 }

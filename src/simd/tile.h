@@ -24,9 +24,9 @@ INLINE vec add_feature(const Metric metric, vec x, vec z, vec sum) {
 }
 
 /* The metric between n_rows queries and one strip, n_vectors vectors at a time. */
-INLINE void measure(const Metric metric, const int listed, const int n_rows, const int n_vectors,
-                    const Query *queries, const real *strip, ptrdiff_t width, int seeded,
-                    void **out, ptrdiff_t column) {
+INLINE void compute_metric(const Metric metric, const int listed, const int n_rows,
+                           const int n_vectors, const Query *queries, const real *strip,
+                           ptrdiff_t width, int seeded, void **out, ptrdiff_t column) {
     for (int first = 0; first < STRIP_VECTORS; first += n_vectors) {
         const real *points = vector_in(strip, first, width);
         const ptrdiff_t at = column + first * LANES;
@@ -50,37 +50,38 @@ INLINE void measure(const Metric metric, const int listed, const int n_rows, con
     }
 }
 
-/* Measures as many of the queries as suit the registers, and returns how many. */
-INLINE int measure_some(const Metric metric, const Query *queries, ptrdiff_t n_queries,
+/* Computes the metric for as many queries as suit the registers, and returns how many. */
+INLINE int compute_some(const Metric metric, const Query *queries, ptrdiff_t n_queries,
                         const real *strip, ptrdiff_t width, int seeded, void **out,
                         ptrdiff_t column) {
-#define MEASURE(n_rows, n_vectors) \
-    (measure(metric, 0, n_rows, n_vectors, queries, strip, width, seeded, out, column), n_rows)
+#define COMPUTE(n_rows, n_vectors) \
+    (compute_metric(metric, 0, n_rows, n_vectors, queries, strip, width, seeded, out, column), \
+     n_rows)
     if (metric == DOT && queries->features) {
         const int count = n_queries < MAX_ROWS ? n_queries : MAX_ROWS;
         for (int r = 0; r < count; r++)
-            measure(DOT, 1, 1, BROAD, queries + r, strip, width, seeded, out + r, column);
+            compute_metric(DOT, 1, 1, BROAD, queries + r, strip, width, seeded, out + r, column);
         return count;
     }
     /* A distance needs a spare register for each difference. */
-    if (n_queries >= MAX_ROWS && (metric == DOT || NARROW > 2)) return MEASURE(MAX_ROWS, NARROW);
-    if (n_queries >= 4) return MEASURE(4, NARROW);
-    if (n_queries >= 2) return MEASURE(2, 4);
-    return MEASURE(1, BROAD);
-#undef MEASURE
+    if (n_queries >= MAX_ROWS && (metric == DOT || NARROW > 2)) return COMPUTE(MAX_ROWS, NARROW);
+    if (n_queries >= 4) return COMPUTE(4, NARROW);
+    if (n_queries >= 2) return COMPUTE(2, 4);
+    return COMPUTE(1, BROAD);
+#undef COMPUTE
 }
 
 /* Not inlined, so that the shapes' constants do not push the sums out of the registers. Each case
  * here and below is a copy of the loop with its constant folded in. */
-static __attribute__((noinline)) int measure_any(Metric metric, const Query *queries,
+static __attribute__((noinline)) int compute_any(Metric metric, const Query *queries,
                                                  ptrdiff_t n_queries, const real *strip,
                                                  ptrdiff_t width, int seeded, void **out,
                                                  ptrdiff_t column) {
-#define MEASURE(metric) measure_some(metric, queries, n_queries, strip, width, seeded, out, column)
-    return metric == DOT         ? MEASURE(DOT)
-           : metric == MANHATTAN ? MEASURE(MANHATTAN)
-                                 : MEASURE(SQUARED_DISTANCE);
-#undef MEASURE
+#define COMPUTE(metric) compute_some(metric, queries, n_queries, strip, width, seeded, out, column)
+    return metric == DOT         ? COMPUTE(DOT)
+           : metric == MANHATTAN ? COMPUTE(MANHATTAN)
+                                 : COMPUTE(SQUARED_DISTANCE);
+#undef COMPUTE
 }
 
 INLINE void shape_strip(const Shape shape, const Formula *formula, const Query *queries,
@@ -119,7 +120,7 @@ static void tile(const Formula *formula, const Query *queries, ptrdiff_t n_queri
             if (queries->features && n_queries >= MAX_ROWS && column + STRIP < n_points)
                 prefetch_part(strip + STRIP * width, STRIP * width, r / MAX_ROWS,
                               (n_queries + MAX_ROWS - 1) / MAX_ROWS);
-            count = measure_any(formula->metric, queries + r, n_queries - r, strip, width, seeded,
+            count = compute_any(formula->metric, queries + r, n_queries - r, strip, width, seeded,
                                 out + r, column);
 #define SHAPE_CASE(shape)                                                              \
     case shape:                                                                        \

@@ -7,7 +7,7 @@ from samples import KERNELS, dense, text_like
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from fastsvm._core.tabulation import tabulate
+from fastsvm._core.kernels.tabulation import tabulate
 from fastsvm._kernels.formulas import FORMULAS
 from fastsvm._kernels.gram import formula_gram
 from fastsvm._kernels.layout import Layout
@@ -22,7 +22,7 @@ DATA = {
 }
 
 
-@pytest.mark.usefixtures("level")
+@pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("name", DATA)
 def test_values_and_diagonal(name, kernel):

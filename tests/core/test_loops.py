@@ -1,4 +1,4 @@
-"""The vector loops against NumPy, at every level of vector instructions."""
+"""The vector loops against NumPy, at every instruction set."""
 
 import os
 
@@ -8,15 +8,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import run_python
 from scipy.spatial.distance import cdist
 
-from fastsvm._core import loops
-from fastsvm._core.expansion import expand
-from fastsvm._core.formula_kernel import FormulaKernel
-from fastsvm._core.kernel import StoredKernel
-from fastsvm._core.points import Points
-from fastsvm._core.tabulation import tabulate
+from fastsvm._core.kernels.expansion import expand
+from fastsvm._core.kernels.formula_kernel import FormulaKernel
+from fastsvm._core.kernels.kernel import StoredKernel
+from fastsvm._core.kernels.points import Points
+from fastsvm._core.kernels.tabulation import tabulate
+from fastsvm._core.simd import loops
 from fastsvm._kernels.formulas import Formula
 
-pytestmark = pytest.mark.usefixtures("level")
+pytestmark = pytest.mark.usefixtures("instruction_set")
+
+FLOAT32, FLOAT64 = loops.PRECISIONS.values()
 
 CASES = {
     "linear": (Formula("dot", "identity"), lambda A, B: A @ B.T),
@@ -44,7 +46,7 @@ def weighted_sums(kernel, weights, n_targets, precision):
     return sums
 
 
-@pytest.mark.parametrize(("precision", "error"), [(4, 2e-5), (8, 1e-13)])
+@pytest.mark.parametrize(("precision", "error"), [(FLOAT32, 2e-5), (FLOAT64, 1e-13)])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (3, 63, 2), (11, 65, 17), (53, 1100, 7)])
 @pytest.mark.parametrize("case", CASES)
 def test_tile(case, shape, precision, error):
@@ -55,7 +57,7 @@ def test_tile(case, shape, precision, error):
     assert_allclose(values, reference(A, B), rtol=error, atol=error)
 
 
-@pytest.mark.parametrize("precision", [4, 8])
+@pytest.mark.parametrize("precision", [FLOAT32, FLOAT64])
 def test_skipping_zeros_changes_no_bit(precision):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(77, 31)) * (rng.random((77, 31)) < 0.2)
@@ -86,7 +88,9 @@ def test_accumulate(shape):
     rng = np.random.default_rng(0)
     matrix, weights = rng.normal(size=shape), rng.integers(-1, 2, (3, shape[0])) * np.pi
     assert_allclose(
-        weighted_sums(StoredKernel(matrix), weights, shape[1], 8), weights @ matrix, atol=1e-13
+        weighted_sums(StoredKernel(matrix), weights, shape[1], FLOAT64),
+        weights @ matrix,
+        atol=1e-13,
     )
 
 
@@ -119,8 +123,8 @@ def test_best_partner(dtype, length):
     assert loops.best_partner(down, diagonal, row, 0.7, 2, 1e-12) == gains.argmax()
 
 
-def test_the_environment_forces_a_level(level):
-    shown = run_python("fastsvm.show_config()", env=os.environ | {"FASTSVM_SIMD": level})
-    assert f"vector instructions: {level} " in shown
+def test_the_environment_forces_an_instruction_set(instruction_set):
+    shown = run_python("fastsvm.show_config()", env=os.environ | {"FASTSVM_SIMD": instruction_set})
+    assert f"vector instructions: {instruction_set} " in shown
     with pytest.raises(ValueError, match="FASTSVM_SIMD must be one of"):
-        loops.use_level("mmx")
+        loops.use_instruction_set("mmx")

@@ -6,12 +6,13 @@ import scipy.sparse as sp
 from guarantee.kernel_oracle import needs_extended_precision
 from samples import KERNELS, dense, text_like
 
-from fastsvm._core.expansion import expand
+from fastsvm._core.kernels.expansion import expand
+from fastsvm._core.simd.loops import PRECISIONS
 from fastsvm._kernels import rounding
 from fastsvm._kernels.formulas import FORMULAS, Formula
 from fastsvm._kernels.layout import Layout
 
-pytestmark = [needs_extended_precision, pytest.mark.usefixtures("level")]
+pytestmark = [needs_extended_precision, pytest.mark.usefixtures("instruction_set")]
 
 rng = np.random.default_rng(0)
 N_ROWS, GAMMA, COEF0 = 80, 0.05, 0.5
@@ -70,14 +71,14 @@ def test_no_value_exceeds_its_bounds(name, kernel):
         formula, layout
     )
     assert np.all(np.abs(exact) <= np.outer(bounds.lengths, bounds.lengths) * (1 + 1e-13))
-    for precision, factors in zip((4, 8), bounds.error_factors, strict=True):
+    for precision, factors in zip(PRECISIONS.values(), bounds.error_factors, strict=True):
         errors = np.abs(computed_values(layout.kernel(), N_ROWS, N_ROWS, precision) - exact)
         assert np.all(errors <= np.outer(factors, factors))
     if formula.is_radial:  # whatever the data, float64 keeps ten digits
         assert np.square(bounds.error_factors[1]).max() < 1e-10
 
 
-@pytest.mark.parametrize(("precision", "dtype"), [(4, np.float32), (8, np.float64)])
+@pytest.mark.parametrize(("dtype", "precision"), PRECISIONS.items())
 @pytest.mark.parametrize(
     ("shape", "reference", "roundings"),
     [("decay", np.exp2, rounding.DECAY_ROUNDINGS), ("tanh", np.tanh, rounding.TANH_ROUNDINGS)],

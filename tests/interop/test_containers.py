@@ -34,7 +34,7 @@ from fastsvm import (
     from_sklearn,
     to_sklearn,
 )
-from fastsvm._conversion.twins import SKLEARN_CLASSES
+from fastsvm._model.twins import SKLEARN_CLASSES
 from fastsvm.model_selection import GridSearchCV
 
 pytestmark = pytest.mark.filterwarnings(

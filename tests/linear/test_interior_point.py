@@ -3,8 +3,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from fastsvm._linear import interior_point
-from fastsvm._linear.interior_point import solve_low_rank
+from fastsvm._interior_point import solver as interior_point
+from fastsvm._interior_point.solver import solve_low_rank
 
 KINDS = ["hinge", "svc", "svr", "linear_svr", "one_class", "nu_svc", "nu_svr"]
 
@@ -47,12 +47,10 @@ def assert_optimal(problem, solution, tol=1e-7):
     coef = solution.coef
     assert solution.converged
     assert_feasible(problem, coef)
-    assert np.all(
-        np.abs(X.T @ coef - solution.weights) <= 1e-11 * abs(X).sum(axis=0).T * abs(coef).max()
-    )
-    slope = linear - X @ solution.weights
-    tol = max(tol, 1e-10 * np.abs(solution.levels).max(initial=0))
-    for (side, _), level in zip(sides, solution.levels, strict=True):
+    assert np.all(np.abs(X.T @ coef - solution.w) <= 1e-11 * abs(X).sum(axis=0).T * abs(coef).max())
+    slope = linear - X @ solution.w
+    tol = max(tol, 1e-10 * np.abs(solution.multipliers).max(initial=0))
+    for (side, _), level in zip(sides, solution.multipliers, strict=True):
         slope[side] -= level
     assert np.all((slope - np.where(coef >= 0, epsilon, -epsilon))[coef < upper] <= tol)
     assert np.all((slope - np.where(coef > 0, epsilon, -epsilon))[coef > lower] >= -tol)
@@ -62,8 +60,8 @@ def test_three_points_with_a_hard_margin():
     X, y = np.array([[3.0, 3], [4, 3], [1, 1]]), np.array([1, 1, -1])
     solution = solve_low_rank(*formulate("svc", X, y, C=1e12))
     assert_allclose(solution.coef, [0.25, 0, -0.25])
-    assert_allclose(solution.weights, [0.5, 0.5])
-    assert_allclose(solution.levels, [-2])
+    assert_allclose(solution.w, [0.5, 0.5])
+    assert_allclose(solution.multipliers, [-2])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -100,7 +98,7 @@ def test_ends_of_the_totals(kind, nu):
 def test_rows_without_room_are_ignored():
     X, y = data(100, 3)
     held_out = solve_low_rank(*formulate("svc", X, y, C=1.0 * (np.arange(100) < 60)))
-    assert_allclose(held_out.weights, solve_low_rank(*formulate("svc", X[:60], y[:60])).weights)
+    assert_allclose(held_out.w, solve_low_rank(*formulate("svc", X[:60], y[:60])).w)
 
 
 @pytest.mark.parametrize("kind", KINDS)

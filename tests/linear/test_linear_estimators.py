@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 from fastsvm import LinearSVC, LinearSVR, l1_min_c
-from fastsvm._linear.iteration import Supervisor
+from fastsvm._linear.supervisor import Supervisor
 
 MODELS = [
     LinearSVC(),

@@ -15,13 +15,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
 from fastsvm import LinearSVC, LinearSVR
-from fastsvm._core.cholesky import factorise, kernel_matrix, weighted_gram
-from fastsvm._core.design_matrix import DesignMatrix
-from fastsvm._core.work_meter import WorkMeter
+from fastsvm._core.linear.cholesky import factorise, kernel_matrix, weighted_gram
+from fastsvm._core.linear.design_matrix import DesignMatrix
+from fastsvm._core.runtime.thread_team import check_cancelled
+from fastsvm._core.runtime.work_meter import WorkMeter
 from fastsvm._linear import methods
-from fastsvm._linear.cancellation import leave_if_given_up
 from fastsvm._linear.design import Design
-from fastsvm._linear.iteration import Supervisor
+from fastsvm._linear.supervisor import Supervisor
 
 PIECEWISE_LINEAR = [
     LinearSVC(loss="hinge"),
@@ -97,7 +97,7 @@ def test_a_failure_stops_the_other_workers_inside_a_product():
             started.wait()
             raise MemoryError
         started.set()
-        meter = WorkMeter(leave_if_given_up)
+        meter = WorkMeter(check_cancelled)
         while True:
             weighted_gram(X, np.ones(100), meter)
 

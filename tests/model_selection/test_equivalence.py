@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastsvm import SVC
-from fastsvm._svm.base import KernelSVM
+from fastsvm._training.training_set import TrainingSet
 from fastsvm.model_selection import GridSearchCV, _table
 
 PIPELINE_GRID = {"svc__C": [0.1, 0.3, 1, 3]}  # enough fits for a table of each fold to pay
@@ -58,13 +58,13 @@ def test_training_scores_come_from_transform(scoring, later):
 )
 @pytest.mark.parametrize("in_pipeline", [False, True])
 def test_only_a_convex_fit_starts_from_another(params, is_warm, in_pipeline, monkeypatch):
-    starts, earlier_coef = [], KernelSVM._earlier_coef
+    starts, earlier_coef = [], TrainingSet.starting_coef
 
     def recorded(*arguments):
         starts.append(earlier_coef(*arguments))
         return starts[-1]
 
-    monkeypatch.setattr(KernelSVM, "_earlier_coef", recorded)
+    monkeypatch.setattr(TrainingSet, "starting_coef", recorded)
     model, grid = SVC(**params), {"C": [0.1, 1]}
     if in_pipeline:
         model, grid = make_pipeline(model), {"svc__C": grid["C"]}

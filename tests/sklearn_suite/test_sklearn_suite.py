@@ -9,10 +9,11 @@ from pathlib import Path
 
 def test_the_installed_tests_pass(tmp_path):
     plugins = ["-p", "as_sklearn", "-p", "no:cacheprovider"]
+    paths = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *plugins, "--pyargs", "sklearn.svm.tests"],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
         capture_output=True,
         text=True,
     )

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
-from fastsvm._estimator import FORMAT_VERSION
+from fastsvm._estimators.base import FORMAT_VERSION
 from fastsvm.model_selection import GridSearchCV
 
 METHODS = "predict", "decision_function", "predict_proba", "score_samples"

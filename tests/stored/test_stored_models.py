@@ -11,7 +11,7 @@ from samples import KERNEL_ESTIMATORS, data_for, decisions, text_like
 from sklearn.base import clone
 
 from fastsvm import SVC, LinearSVC, LinearSVR
-from fastsvm._estimator import FORMAT_VERSION
+from fastsvm._estimators.base import FORMAT_VERSION
 from fastsvm.model_selection import GridSearchCV
 
 

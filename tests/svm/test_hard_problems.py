@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from fastsvm._solver.standing import Standing, has_stalled
+from fastsvm._dual.convergence import Measures, has_stalled
 
 X, y = data_for(SVC(), 200, 2, n_classes=2)
 moons, moon_labels = make_moons(100, noise=0.15, random_state=42)
@@ -153,7 +153,7 @@ def test_a_nu_too_small_for_any_margin_is_reported():
 
 def test_only_a_fit_that_gets_nowhere_counts_as_stalled():
     def verdict(objectives, violations):
-        history = [Standing(*pair, 1e3) for pair in zip(objectives, violations, strict=True)]
+        history = [Measures(*pair, 1e3) for pair in zip(objectives, violations, strict=True)]
         return has_stalled(history, 10**6, 1_000)
 
     assert verdict([0, 1e-3, 2e-3], [1, 1, 1])

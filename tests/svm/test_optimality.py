@@ -29,7 +29,7 @@ def test_three_points():
     assert_allclose(model.intercept_, [-2])
 
 
-@pytest.mark.usefixtures("level")
+@pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("shape", [(90, 3), (700, 150), (3_000, 5)])
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("estimator", KERNEL_ESTIMATORS)

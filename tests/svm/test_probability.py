@@ -11,8 +11,9 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import scale
 
 from fastsvm import SVC, NuSVC
-from fastsvm._core.platt import fit_sigmoids
-from fastsvm._svm.probability import assign_folds, couple
+from fastsvm._core.predict.platt import fit_sigmoids
+from fastsvm._model.probabilities import couple
+from fastsvm._training.calibration import assign_folds
 
 
 def platt_reference(values, is_first):

@@ -1,0 +1,22 @@
+"""Rough processor cycles for each kind of work. `python benchmarks/costs.py` measures them.
+
+Every choice among methods compares counted work in these units, and never reads the clock, so that
+neither the machine's load nor its number of cores can change a model.
+"""
+
+# One float32 kernel value: per feature in a full tile, per feature of a row that lists only its
+# non-zeros, per column shared through the inverted index, and for the exponential or other shape.
+DENSE_FEATURE, LISTED_FEATURE, INDEXED_FEATURE, SHAPE = 1 / 14, 1 / 5, 3.0, 1.0
+# One value of a stored matrix. That of a callable is unknown, and taken as too dear to repeat.
+STORED_VALUE, CALLABLE_VALUE = 2.0, 1000.0
+
+# An SMO step, per variable in its working set.
+STEP = 1.0
+# Per entry of a cached kernel row: adding it to the gradient, and storing it in untouched memory.
+CACHED_VALUE, CACHE_GROWTH = 0.5, 4.0
+
+# A whole run of the interior-point method: to start, per row, and per row and squared column.
+INTERIOR_POINT_START, INTERIOR_POINT_ROW, INTERIOR_POINT_PRODUCT = 2e7, 6e3, 2.0
+
+# Waking a second thread.
+THREAD_START = 300_000

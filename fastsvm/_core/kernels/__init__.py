@@ -1,0 +1,1 @@
+"""Kernel values, and sums of them. The sources are in src/kernels."""

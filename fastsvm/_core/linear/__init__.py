@@ -1,0 +1,1 @@
+"""The solvers of LinearSVC and LinearSVR. The sources are in src/linear."""

@@ -1,5 +1,0 @@
-from fastsvm._core.linear_method import LinearMethod
-from fastsvm._core.linear_problem import LinearProblem
-
-class Newton(LinearMethod):
-    def __init__(self, problem: LinearProblem, max_order: int) -> None: ...

@@ -1,0 +1,1 @@
+"""Votes and probabilities from decision values. The sources are in src/predict."""

@@ -1,0 +1,1 @@
+"""Working memory and threads. The sources are in src/runtime."""

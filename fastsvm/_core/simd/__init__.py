@@ -1,0 +1,1 @@
+"""The vector loops, and the choice of instruction set. The sources are in src/simd."""

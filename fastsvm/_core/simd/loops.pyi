@@ -1,0 +1,19 @@
+from fastsvm._typing import Array, Floats
+
+PRECISIONS: dict[str, int]
+
+def supported_instruction_sets() -> list[str]: ...
+def current_instruction_set() -> str: ...
+def use_instruction_set(name: str) -> None: ...
+def scan(gradient: Floats, rise: Floats, fall: Floats, tops: Floats, bottoms: Floats) -> None: ...
+def shift_slopes(
+    up: Array, down: Array, row_i: Array, row_j: Array, step: float
+) -> dict[str, float]: ...
+def best_partner(
+    down: Array,
+    diagonal: Array,
+    row_i: Array,
+    top: float,
+    diagonal_i: float,
+    least_curvature: float,
+) -> int: ...

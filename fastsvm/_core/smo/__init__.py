@@ -1,0 +1,1 @@
+"""The solver of the dual problem. The sources are in src/smo."""

@@ -1,4 +1,0 @@
-from fastsvm._core.kernel import Kernel
-from fastsvm._typing import Floats, Indices
-
-def tabulate(kernel: Kernel, sources: Indices, targets: Indices, n_threads: int) -> Floats: ...

@@ -1,0 +1,66 @@
+"""Cross-validation of two-class problems. The compiled solver does most of it along the way."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastsvm._dual.formulations import Pairs
+from fastsvm._dual.problems import Folds, Problems, Settings, Solutions
+from fastsvm._dual.supervisor import solve
+from fastsvm._kernels.gram import Gram
+from fastsvm._typing import Floats, Indices
+
+# A fold's tolerance follows the scale of its decisions, within this factor of `tol`. A loose `tol`
+# does not loosen the lower end beyond what the default gives.
+TOL_RANGE, DEFAULT_TOL = 50, 1e-3
+
+# A class that loses most of its weight to a fold gets at most this factor on the rest.
+LARGEST_STRETCH = 2
+
+
+def request_folds(
+    pairs: Pairs, sample_weight: Floats, row_folds: Indices, n_folds: int, tol: float
+) -> Folds:
+    """Without a fold, both classes keep the same share of their weight, by stretching the rest.
+
+    Under a small C, one row's imbalance would otherwise throw the intercept from margin to margin.
+    """
+    n_problems, numbers = len(pairs.splits), row_folds[pairs.rows]
+    owners = np.repeat(np.arange(n_problems), np.diff(pairs.starts))
+    cells = (owners * (n_folds + 1) + numbers % (n_folds + 1)) * 2 + (pairs.signs < 0)
+    masses = np.bincount(cells, sample_weight[pairs.rows], n_problems * (n_folds + 1) * 2)
+    masses = masses.reshape(n_problems, n_folds + 1, 2)
+    kept = (1 - np.eye(n_folds, n_folds + 1)) @ masses / masses.sum(axis=1, keepdims=True)
+    shares = np.minimum(1 - 1 / n_folds, LARGEST_STRETCH * kept.min(axis=2))
+    return Folds(
+        numbers,
+        shares,
+        shares[:, :, None] / kept,
+        min(tol, DEFAULT_TOL) / TOL_RANGE,
+        tol * TOL_RANGE,
+        held_out=np.zeros(len(numbers)),
+        multipliers=np.full((n_problems, n_folds, 2), np.nan),
+    )
+
+
+def complete_folds(
+    gram: Gram, problems: Problems, solutions: Solutions, folds: Folds, settings: Settings
+) -> None:
+    """Solve each missing fold as a problem of its own, with its held-out rows fixed at zero."""
+    for index, fold in np.argwhere(np.isnan(folds.multipliers[:, :, 0])):
+        whole, span = problems.only(index), problems.span(index)
+        is_out = folds.numbers[span] == fold
+        stretches = folds.stretches[index, fold, (whole.lower < 0).astype(np.intp)]
+        reduced = replace(
+            whole,
+            lower=np.where(is_out, 0, stretches * whole.lower),
+            upper=np.where(is_out, 0, stretches * whole.upper),
+            totals=folds.shares[index, fold] * whole.totals,
+            tol=np.minimum(whole.tol, DEFAULT_TOL),
+        )
+        solved = solve(gram, reduced, settings, start=solutions.coef[span].copy())
+        sums = whole.linear - solved.gradient
+        if gram.features is not None and solved.primal:
+            sums = gram.features[whole.rows] @ solved.primal[0]
+        folds.held_out[span][is_out] = sums[is_out]
+        folds.multipliers[index, fold] = solved.multipliers[0]

@@ -1,0 +1,127 @@
+"""A batch of dual problems over one kernel, and their solutions. Each problem is
+
+maximise    linear'b - epsilon |b|₁ - b'Kb / 2
+subject to  lower ≤ b ≤ upper,  and a fixed sum of b on each of its one or two sides
+
+A *side* is a range of variables with a sum of its own: NuSVC has one per class, NuSVR one per sign,
+and the others just one.
+
+The problems' variables lie end to end in flat arrays, so that thousands of class pairs cost no
+more Python than one.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastsvm._typing import Array, Floats, Indices
+
+# Progress in src/smo/status.pxd.
+PROGRESS = np.dtype(
+    [("status", np.intp), ("n_steps", np.intp), ("n_support", np.intp), ("violation", np.float64)],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class Problems:
+    """The data of the problems above. Arrays have an entry per variable, unless noted."""
+
+    starts: Indices  # each problem's first variable, and then the number of variables
+    splits: Indices  # where each problem's second side starts: at its end, if it has none
+    rows: Indices  # each variable's row of the kernel matrix
+    linear: Floats
+    lower: Floats
+    upper: Floats
+    totals: Floats  # per problem and side
+    epsilon: float
+    tol: Floats  # per problem
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    @property
+    def sizes(self) -> Indices:
+        return self.starts[1:] - self.starts[:-1]
+
+    def span(self, problem: int) -> slice:
+        return slice(self.starts[problem], self.starts[problem + 1])
+
+    def sides(self, problem: int) -> list[tuple[slice, float]]:
+        """Each side's variables, counted from the problem's first, and their total."""
+        start, stop = self.starts[problem : problem + 2]
+        split, totals = self.splits[problem], self.totals[problem]
+        sides = [(slice(0, split - start), totals[0]), (slice(split - start, None), totals[1])]
+        return sides[: 1 + (split < stop)]
+
+    def only(self, problem: int) -> Self:
+        span, one = self.span(problem), slice(problem, problem + 1)
+        return type(self)(
+            np.array([0, span.stop - span.start]),
+            self.splits[one] - span.start,
+            self.rows[span],
+            self.linear[span],
+            self.lower[span],
+            self.upper[span],
+            self.totals[one],
+            self.epsilon,
+            self.tol[one],
+        )
+
+
+class Folds(NamedTuple):
+    """A request to predict each variable from a solution without its fold, and the answer."""
+
+    numbers: Indices  # per variable: its fold, or -1 if it is never held out
+    shares: Floats  # per problem and fold: the factor on the sides' totals
+    stretches: Floats  # per problem, fold and class: the factor on the kept variables' bounds
+    tightest_tol: float  # the range within which a fold's tolerance follows its decisions' scale
+    loosest_tol: float
+    held_out: Floats  # per variable: its entry of Kb
+    multipliers: Floats  # per problem, fold and side; NaN until that fold is solved
+
+
+@dataclass(frozen=True)
+class Solutions:
+    """The state of each problem. Arrays have an entry per variable, unless noted."""
+
+    coef: Floats  # b
+    gradient: Floats  # linear - Kb
+    multipliers: Floats  # per problem and side: the slope that its free variables share
+    tops: Floats  # per problem and side: a proved bound on the slopes upward
+    progress: Array  # per problem, of dtype PROGRESS
+    # For a linear kernel, w = X'b of those problems where that sum cancels too much to be used.
+    primal: dict[int, Floats]
+
+    @classmethod
+    def starting_at(cls, problems: Problems, coef: Floats | None) -> Self:
+        n_variables = len(problems.rows)
+        return cls(
+            np.zeros(n_variables) if coef is None else coef,
+            np.zeros(n_variables),
+            np.zeros((len(problems), 2)),
+            np.zeros((len(problems), 2)),
+            np.zeros(len(problems), PROGRESS),
+            primal={},
+        )
+
+
+class Settings(NamedTuple):
+    """What the user chose."""
+
+    cache_bytes: int
+    shrinking: bool
+    max_steps: int  # per problem
+
+
+class Run(NamedTuple):
+    """One call of the compiled solver."""
+
+    pending: Indices  # the problems to work on
+    step_limits: Indices  # per problem: the count of steps at which it stops
+    coef_limit: float  # a coefficient of this size stands for infinity
+    gradient_known: bool  # whether the solutions' gradient belongs to their coefficients
+    rescale: bool  # whether to start from the best multiple of the coefficients
+    float32: bool  # whether to try that precision first
+    n_threads: int

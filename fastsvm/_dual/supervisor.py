@@ -1,0 +1,167 @@
+"""Sees a batch of problems through to an end, whatever the data, and gives each its final status.
+
+Nearly every problem is optimal after the first run of the compiled solver. One that is not *pauses*
+whenever its steps have doubled. At a pause it tries a low-rank solve, and is stopped if it has
+stalled.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fastsvm._core.smo import solver
+from fastsvm._core.smo.status import Status
+from fastsvm._dual.convergence import Measures, has_stalled, measure
+from fastsvm._dual.low_rank import LEAST_STEPS, Proposal, first_pause, propose
+from fastsvm._dual.problems import Folds, Problems, Run, Settings, Solutions
+from fastsvm._kernels.gram import Gram
+from fastsvm._runtime.threads import threads_for
+from fastsvm._typing import Floats, Indices
+
+# With an infinite bound, a coefficient counts as infinite once its terms in the gradient are this
+# many times the targets. Float64 then resolves the gradient to about the default `tol`.
+HARD_MARGIN_LIMIT = 1e11
+
+TIGHTEST_FLOAT32_TOL = 1e-5  # float32 would only be a detour on the way to a smaller one
+EPSILON = np.finfo(np.float64).eps
+
+Watcher = Callable[[Solutions], object]
+
+
+def solve(
+    gram: Gram,
+    problems: Problems,
+    settings: Settings,
+    start: Floats | None = None,
+    folds: Folds | None = None,
+    watch: Watcher | None = None,
+) -> Solutions:
+    """`start` is any guess at the coefficients, and is used up. `watch` is called now and then."""
+    supervisor = _Supervisor(gram, problems, settings, start, folds, watch)
+    with np.errstate(all="ignore"):  # an overflow shows in the solution
+        supervisor.run(is_warm=start is not None)
+    return supervisor.solutions
+
+
+class _Supervisor:
+    """Besides the arguments of `solve`, it keeps these, per problem.
+
+    `pauses` has the count of steps at which each pauses next, `histories` its measures at earlier
+    pauses, and `proposals` the result of its last low-rank solve.
+    """
+
+    def __init__(
+        self,
+        gram: Gram,
+        problems: Problems,
+        settings: Settings,
+        start: Floats | None,
+        folds: Folds | None,
+        watch: Watcher | None,
+    ) -> None:
+        self.coef_limit = np.inf
+        if problems.upper.max() == np.inf:
+            targets = float(np.ptp(problems.linear)) or 1.0
+            self.coef_limit = limit = HARD_MARGIN_LIMIT * targets / (gram.largest or 1.0)
+            lower, upper = np.maximum(problems.lower, -limit), np.minimum(problems.upper, limit)
+            problems = replace(problems, lower=lower, upper=upper)
+        self.gram, self.problems, self.settings, self.watch = gram, problems, settings, watch
+        self.folds = folds
+        self.solutions = Solutions.starting_at(problems, start)
+        self.pauses = first_pause(gram, problems.sizes)
+        self.histories: dict[int, list[Measures]] = {}
+        self.proposals: dict[int, Proposal] = {}
+
+    def run(self, is_warm: bool) -> None:
+        progress = self.solutions.progress
+        pending = np.flatnonzero(self.pauses)
+        self._run_smo(pending, is_first=True, rescale=is_warm and not self.problems.totals.any())
+        pending = np.flatnonzero(progress["status"] != Status.OPTIMAL)
+        while len(pending := np.array([p for p in pending.tolist() if self._at_pause(p)], np.intp)):
+            self.pauses[pending] = 2 * progress["n_steps"][pending] + LEAST_STEPS
+            self._run_smo(pending, is_first=False, rescale=self.coef_limit < np.inf)
+        for index, proposal in self.proposals.items():
+            is_open = progress["status"][index] not in (Status.OPTIMAL, Status.DIVERGED)
+            if is_open and proposal.w is not None:
+                self._settle_for_w(index, proposal, proposal.w)
+
+    def _settle_for_w(self, index: int, proposal: Proposal, w: Floats) -> None:
+        """The weight vector is optimal, though float64 may be unable to prove that of b."""
+        progress = self.solutions.progress[index]
+        status, self.pauses[index] = progress["status"], progress["n_steps"]
+        self._adopt(index, proposal)
+        self._run_smo(np.array([index]), is_first=False, rescale=False)  # no steps, only the proof
+        if progress["status"] != Status.OPTIMAL:
+            progress["status"], self.solutions.multipliers[index] = status, proposal.multipliers
+            self.solutions.primal[index] = w
+
+    def _run_smo(self, pending: Indices, is_first: bool, rescale: bool) -> None:
+        if not len(pending):
+            return
+        sizes = self.problems.sizes[pending]
+        run = Run(
+            pending[np.argsort(-sizes, kind="stable")],  # so that the last to finish is small
+            np.minimum(self.pauses, self.settings.max_steps),
+            self.coef_limit,
+            gradient_known=not is_first,
+            rescale=rescale,
+            float32=(
+                is_first and self.gram.fits_float32 and self.problems.tol[0] >= TIGHTEST_FLOAT32_TOL
+            ),
+            n_threads=threads_for(self.gram.kernel.cost * np.square(sizes, dtype=float).sum()),
+        )
+        report = None if self.watch is None else self._report
+        solver.solve(
+            self.gram, self.problems, self.solutions, self.folds, self.settings, run, report
+        )
+
+    def _report(self) -> None:
+        if self.watch is not None:
+            self.watch(self.solutions)
+
+    def _at_pause(self, index: int) -> bool:
+        """Help a problem that has paused, and tell whether it should go on."""
+        progress, span = self.solutions.progress[index], self.problems.span(index)
+        is_unstarted = progress["status"] == Status.RUNNING
+        steps_left = self.settings.max_steps - progress["n_steps"]
+        if progress["status"] in (Status.OPTIMAL, Status.DIVERGED):
+            return False
+        if steps_left <= 0 and not is_unstarted:
+            return False
+        problem, history = self.problems.only(index), self.histories.setdefault(index, [])
+        now = measure(problem, self.solutions.coef[span], self.solutions.gradient[span])
+        if index not in self.proposals or not self.proposals[index].is_final:
+            n_steps = max(progress["n_steps"], self.pauses[index])
+            self.proposals[index] = proposal = propose(
+                self.gram, problem, n_steps, steps_left, self.settings.cache_bytes, self._report
+            )
+            progress["n_steps"] += proposal.n_iter
+            there = measure(problem, proposal.coef, proposal.gradient)
+            if is_unstarted or proposal.w is not None or there.objective > now.objective:
+                history.clear()
+                return self._resume_from(index, proposal)
+        history.append(now)
+        if has_stalled(history, progress["n_steps"] // 2 + 1, len(problem.rows)):
+            progress["status"] = Status.STALLED
+        return bool(progress["status"] == Status.OUT_OF_STEPS)
+
+    def _resume_from(self, index: int, proposal: Proposal) -> bool:
+        """Adopt the proposal, and tell whether SMO can do anything from there."""
+        progress = self.solutions.progress[index]
+        self._adopt(index, proposal)
+        noise = EPSILON * np.linalg.norm(proposal.coef * self.gram.diagonal[self._rows(index)])
+        if np.abs(proposal.coef).max() >= self.coef_limit:
+            progress["status"] = Status.DIVERGED
+        elif proposal.w is not None and noise > self.problems.tol[index]:
+            progress["status"] = Status.OUT_OF_PRECISION
+        else:
+            return True
+        return False
+
+    def _adopt(self, index: int, proposal: Proposal) -> None:
+        solutions, span = self.solutions, self.problems.span(index)
+        solutions.coef[span], solutions.gradient[span] = proposal.coef, proposal.gradient
+
+    def _rows(self, index: int) -> Indices:
+        return self.problems.rows[self.problems.span(index)]

@@ -1,0 +1,51 @@
+"""Validates X for the kernel estimators. What it may be depends on the kernel."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_consistent_length
+
+from fastsvm._inputs.text_columns import validate_data
+from fastsvm._inputs.validation import aligned, canonical, check_finite, needs_no_conversion
+from fastsvm._sklearn_private import num_samples
+from fastsvm._typing import Array, Data
+
+# A fit reads these in place. Any other type becomes the first one, up front.
+SPARSE_DTYPES = [np.float64, np.float32]
+DENSE_DTYPES = [*SPARSE_DTYPES, np.uint8, np.int8, np.bool_]
+# Prediction also converts these, a block at a time.
+READABLE_DTYPES = [*DENSE_DTYPES, np.int64, np.int32]
+
+
+def training_rows(estimator: Any, X: Data, y: Data) -> tuple[Data, Array]:
+    """Also records the number and the names of the columns on the estimator."""
+    if callable(estimator.kernel):
+        for stale in ("n_features_in_", "feature_names_in_"):
+            vars(estimator).pop(stale, None)
+        check_consistent_length(X, y)
+        if not num_samples(X):
+            raise ValueError("X has 0 samples, while a minimum of 1 is required.")
+        return X, validate_data(estimator, y=y, reset=False)
+    if estimator.kernel == "precomputed":
+        if sp.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
+        X, y = validate_data(estimator, X, y, dtype=np.float64)
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
+        return aligned(X), y
+    dtypes = SPARSE_DTYPES if sp.issparse(X) else DENSE_DTYPES
+    X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=dtypes, order="C")
+    return canonical(X), y
+
+
+def prediction_rows(estimator: Any, X: Data) -> Data:
+    if callable(estimator.kernel):
+        return X
+    is_precomputed = estimator.kernel == "precomputed"
+    if not is_precomputed and needs_no_conversion(estimator, X):
+        check_finite(estimator, X)
+    else:
+        sparse = False if is_precomputed else "csr"
+        X = validate_data(estimator, X, accept_sparse=sparse, dtype=READABLE_DTYPES, reset=False)
+    return canonical(X)

@@ -1,0 +1,134 @@
+"""What the five kernel estimators share: their parameters, and the course of fit and predict."""
+
+import warnings
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm._core.smo.status import Status
+from fastsvm._estimators.base import Estimator, restored_on_error
+from fastsvm._estimators.kernel_inputs import prediction_rows, training_rows
+from fastsvm._inputs.scaling import oversized_columns
+from fastsvm._inputs.validation import row_weights
+from fastsvm._kernels.choice import is_built_in
+from fastsvm._kernels.formulas import FORMULAS
+from fastsvm._model.attributes import install_model, read_coef, read_model, read_start
+from fastsvm._model.decisions import decide, shared_decisions
+from fastsvm._model.export import libsvm_obstacle
+from fastsvm._model.record import KernelModel
+from fastsvm._sklearn_private import Interval, StrOptions
+from fastsvm._training.advice import scaling_advice, shortfall, symmetry_advice
+from fastsvm._training.batch_solver import Outcome, Trained
+from fastsvm._training.training_set import Options, TrainingSet
+from fastsvm._typing import Array, Data, Floats, Matrix
+
+
+class KernelSVM(Estimator, metaclass=ABCMeta):
+    """A subclass trains a KernelModel, which is then kept as the fitted attributes."""
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        "kernel": [StrOptions({*FORMULAS, "precomputed"}), callable],
+        "degree": [Interval(Integral, 0, None, closed="left")],
+        "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "tol": [Interval(Real, 0, None, closed="neither")],
+        "shrinking": ["boolean"],
+        "cache_size": [Interval(Real, 0, None, closed="neither")],
+        "verbose": ["verbose"],
+        "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "warm_start": ["boolean"],
+    }
+
+    _is_translation_invariant = True  # with the linear kernel, apart from the intercept
+    _without_hard_margin = ""  # why C=inf has no solution
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the model. After an error or Ctrl-C, the estimator is as it was before.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows. For ``kernel="precomputed"``, their square kernel matrix. For a
+            callable kernel, any sequence of samples.
+        y : array-like of shape (n_samples,)
+            The class labels or the targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies each row's bound. A zero or negative weight drops its row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        with restored_on_error(self):
+            self._fit_model(X, y, sample_weight)
+        return self
+
+    @property
+    def coef_(self) -> Matrix:
+        """Each machine's weight vector, read-only. Only the linear kernel has one."""
+        if (coef := read_coef(self)) is None:
+            raise AttributeError("coef_ is only available after a fit with the linear kernel.")
+        return coef
+
+    @property
+    def _gamma(self) -> float:
+        """scikit-learn's name for `gamma_`, which skl2onnx reads while scikit-learn is patched."""
+        if reason := libsvm_obstacle(self):
+            raise AttributeError(f"scikit-learn cannot express this model: {reason}.")
+        return float(self.gamma_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    @abstractmethod
+    def _train_model(self, data: TrainingSet, y: Array, sample_weight: Floats) -> Trained:
+        """Train, and set the attributes that only this subclass has."""
+
+    def _fit_model(self, given: Data, y: Data, sample_weight: Data) -> None:
+        self._validate_params()
+        X, y = training_rows(self, given, y)
+        sample_weight = row_weights(sample_weight, len(y))
+        options = Options(*(getattr(self, name) for name in Options._fields))
+        start = read_start(self) if self.warm_start else None
+        data = TrainingSet(X, given, options, start, self._is_translation_invariant)
+        model, outcome, self.n_iter_, doubt = self._train_model(data, y, sample_weight)
+        install_model(self, model)
+        self.shape_fit_ = X.shape if hasattr(X, "shape") else (data.n_rows,)
+        self.kkt_violation_ = outcome.violation
+        self.fit_status_ = int(outcome.status != Status.OPTIMAL)
+        if doubt:
+            warnings.warn(doubt, ConvergenceWarning, stacklevel=3)
+        if self.fit_status_:
+            self._report_shortfall(outcome, data)
+
+    def _report_shortfall(self, outcome: Outcome, data: TrainingSet) -> None:
+        flaws = symmetry_advice(data.gram)
+        if is_built_in(self.kernel):
+            is_shifted = data.coordinates.origin is not None
+            rows = data.coordinates.points if is_shifted else data.X
+            flaws += scaling_advice(oversized_columns(self, rows))
+        # From a violation of 1, a hard margin may have training rows on its wrong side.
+        is_lost = outcome.status == Status.STALLED and outcome.violation >= 1
+        if getattr(self, "C", None) == np.inf and (outcome.status == Status.DIVERGED or is_lost):
+            raise ValueError(" ".join([self._without_hard_margin, "A finite C will work.", *flaws]))
+        # Not `get_params`, which lacks those that a derived class does not take.
+        warnings.warn(shortfall(outcome, self.__dict__, flaws), ConvergenceWarning, stacklevel=4)
+
+    def _from_decisions(self, X: Data, finish: Callable[[KernelModel, Floats], Array]) -> Array:
+        """Apply `finish` to the model and to its decision values, as `decide` describes them."""
+        if "support_" not in vars(self):  # the full check would show in a small prediction
+            check_is_fitted(self, "support_")
+        model = read_model(self)
+        if (decisions := shared_decisions(model, X)) is not None:
+            return finish(model, decisions)
+        return decide(model, prediction_rows(self, X), lambda block: finish(model, block))

@@ -1,0 +1,170 @@
+"""What LinearSVC and LinearSVR share: their weights, their scores and their advice."""
+
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm._core.linear.losses import Loss
+from fastsvm._core.runtime.thread_team import check_cancelled
+from fastsvm._core.runtime.work_meter import WorkMeter
+from fastsvm._estimators.base import Estimator
+from fastsvm._inputs.scaling import oversized_columns
+from fastsvm._inputs.storage import STORED_TYPES, n_bytes, row_blocks
+from fastsvm._inputs.text_columns import validate_data
+from fastsvm._inputs.validation import canonical, check_finite, needs_no_conversion
+from fastsvm._linear.design import Design
+from fastsvm._linear.methods import minimise
+from fastsvm._linear.supervisor import Fit, Supervisor
+from fastsvm._runtime.serial_blas import serial_blas
+from fastsvm._sklearn_private import Interval, StrOptions
+from fastsvm._typing import Array, Data, Floats, Matrix
+
+# Prediction converts these a block at a time. Text and objects become the first one, up front.
+NUMERIC = [np.float64, np.float32, np.float16, np.bool_, *map(np.dtype, np.typecodes["AllInteger"])]
+
+
+class LinearModel(Estimator):
+    """A model that scores a row by its dot products with `coef_`, plus `intercept_`."""
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        "C": [Interval(Real, 0, None, closed="neither")],
+        "dual": ["boolean", StrOptions({"auto"})],
+        "fit_intercept": ["boolean"],
+        "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "random_state": ["random_state"],
+        "tol": [Interval(Real, 0, None, closed="neither")],
+        "verbose": ["verbose"],
+    }
+
+    coef_: Matrix
+    intercept_: Floats | float
+
+    def _validated(self, X: Data, y: Data, **checks: bool) -> tuple[Matrix, Array, int]:
+        """X, y, and the bytes that a fit may still take in proportion to X. `_solve` finds NaN."""
+        self._validate_params()
+        given = X
+        if _are_plain(X, y):  # a full validation would outlast a small fit
+            self.n_features_in_ = X.shape[1]
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
+        else:
+            types = [np.float64, np.float32] if sp.issparse(X) else list(STORED_TYPES)
+            X, y = validate_data(
+                self, X, y, accept_sparse="csr", dtype=types, ensure_all_finite=False, **checks
+            )
+        X = canonical(X)
+        return X, y, _allowance(given, X)
+
+    def _solve(
+        self,
+        X: Matrix,
+        allowance: int,
+        loss_of: Callable[[int], Loss],
+        n_problems: int = 1,
+        is_l1: bool = False,
+    ) -> None:
+        """Set the fitted attributes from the problems whose losses are loss_of(0), ..."""
+        constant = float(self.intercept_scaling) if self.fit_intercept else 0.0
+        design = Design(X, constant, n_problems, allowance, transposes=is_l1)
+        if not design.X.squared_row_norms(WorkMeter(check_cancelled)).max() < np.inf:
+            check_finite(self, X)
+            raise ValueError("The square of X overflows float64. Scale X down.")
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=n_problems)
+        supervisor = Supervisor(self.tol, self.max_iter, bool(self.verbose))
+        try:
+            with serial_blas():
+                fits = supervisor.run(
+                    lambda k: minimise(design, loss_of(k), is_l1, seeds[k], supervisor),
+                    n_problems,
+                    design.n_threads,
+                )
+        except FloatingPointError as error:
+            raise ValueError(
+                "The objective overflows float64. Scale X and y down, or lower C."
+            ) from error
+        w = np.concatenate([fit.w for fit in fits])
+        self.coef_ = design.feature_weights(w)
+        self.intercept_ = constant * w[:, -1] if self.fit_intercept else 0.0
+        self.n_iter_ = max(fit.n_iter for fit in fits)
+        worst = max(fits, key=lambda fit: fit.duality_gap)
+        if worst.duality_gap > supervisor.tol:
+            warnings.warn(self._advice(X, worst), ConvergenceWarning, stacklevel=3)
+
+    def _advice(self, X: Matrix, fit: Fit) -> str:
+        is_cut_short = fit.n_iter >= self.max_iter
+        cause = f"reached max_iter={self.max_iter}" if is_cut_short else "ran out of precision"
+        cure = "Raise max_iter or lower C." if is_cut_short else "Lower C or raise tol."
+        if columns := oversized_columns(self, X):
+            cure = f"Scale X, for example with StandardScaler: see columns {columns}. Or: {cure}"
+        return (
+            f"{type(self).__name__} {cause} at a relative duality gap of {fit.duality_gap:.2g}, "
+            f"above tol={self.tol:g}. {cure}"
+        )
+
+    def _scores(self, X: Data) -> Floats:
+        """One column of scores for each row of `coef_`."""
+        check_is_fitted(self)
+        if not needs_no_conversion(self, X):
+            X = validate_data(
+                self, X, accept_sparse="csr", dtype=NUMERIC, ensure_all_finite=False, reset=False
+            )
+        if sp.issparse(X):  # on a new container, because SciPy's check rebinds the arrays
+            type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format()
+        coef = self.coef_ if sp.issparse(self.coef_) else np.atleast_2d(self.coef_)
+        if coef.shape[1] != X.shape[1] or np.size(self.intercept_) not in (1, coef.shape[0]):
+            raise ValueError(
+                f"coef_ of shape {coef.shape} does not fit {X.shape[1]} features and "
+                f"{np.size(self.intercept_)} intercepts. Was the model altered after fit?"
+            )
+        columns = canonical(sp.csr_array(coef)).T if sp.issparse(coef) else coef.T
+        with np.errstate(invalid="ignore"):
+            scores = _product(X, columns)
+        # A NaN or infinity in X shows in the scores, unless BLAS skips it for a weight of zero.
+        if sp.issparse(X) or sp.issparse(coef) or not (coef.all() and np.isfinite(scores).all()):
+            check_finite(self, X)
+        scores += self.intercept_
+        return scores
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _are_plain(X: Data, y: Data) -> bool:
+    """Whether both are arrays of numbers that validation would return as they are."""
+    return (
+        type(X) is type(y) is np.ndarray
+        and (X.ndim, X.shape[:1]) == (2, y.shape)
+        and X.size > 0
+        and X.dtype in (np.float64, np.float32)
+        and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and bool(np.isfinite(y).all())))
+    )
+
+
+def _allowance(given: Data, X: Matrix) -> int:
+    """Twice the size of the user's data, less that of its validated form X if that is a copy."""
+    if isinstance(given, np.ndarray):
+        return 2 * given.nbytes - (0 if np.may_share_memory(given, X) else n_bytes(X))
+    if sp.issparse(given) and given.format == "csr":
+        return 2 * n_bytes(given) - (0 if np.may_share_memory(given.data, X.data) else n_bytes(X))
+    return n_bytes(X)
+
+
+def _product(X: Matrix, columns: Matrix) -> Floats:
+    """X @ columns as a dense array. Rows of another type are converted a block at a time."""
+    if X.dtype == np.float64 or sp.issparse(X):
+        product = X @ columns
+        return np.asarray(product.toarray() if sp.issparse(product) else product)
+    scores = np.empty((len(X), columns.shape[1]))
+    for rows in row_blocks(X):
+        scores[rows] = X[rows].astype(np.float64) @ columns
+    return scores

@@ -1,0 +1,1 @@
+"""Checks and conversions of the user's data, beyond those that scikit-learn offers."""

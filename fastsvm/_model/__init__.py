@@ -1,0 +1,1 @@
+"""A fitted kernel model as one plain record, and all that can be done with one."""

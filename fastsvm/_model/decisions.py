@@ -1,0 +1,133 @@
+"""The decision values of a fitted model's machines, a block of rows at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm._core.kernels.expansion import expand
+from fastsvm._core.kernels.kernel import Kernel, StoredKernel
+from fastsvm._core.kernels.matrices import STORED_TYPES
+from fastsvm._inputs.validation import canonical
+from fastsvm._kernels.callables import evaluate, with_row_access
+from fastsvm._kernels.direct import direct_metric
+from fastsvm._kernels.formulas import Formula
+from fastsvm._kernels.layout import Layout
+from fastsvm._model.one_vs_one import machine_numbers
+from fastsvm._model.record import KernelModel
+from fastsvm._model.shared_work import offered_work
+from fastsvm._runtime.threads import threads_for
+from fastsvm._sklearn_private import num_samples, take_rows
+from fastsvm._typing import Array, Data, Floats, Indices, Matrix
+
+BLOCK_ENTRIES = 1 << 21  # of any one array that a block of rows needs
+
+# Below this many rows, laying out the support vectors for the tiles costs more than it saves.
+FEWEST_FOR_TILES = 6
+
+
+class Scorer(NamedTuple):
+    """A way to compute the machines' sums, without their intercepts."""
+
+    sums: Callable[[Data], Floats]  # for a block of rows: a row per machine, and a column per row
+    entries_per_row: int  # of working memory
+
+
+def decide(model: KernelModel, X: Data, finish: Callable[[Floats], Array]) -> Array:
+    """Apply `finish` to the decision values of validated rows, block by block.
+
+    It gets a row per machine and a column per row of X, and returns a row per row of X.
+    """
+
+    def compute(block: Data) -> Array:
+        decisions = np.add(scorer.sums(block), model.intercept[:, None], order="C")
+        if not np.isfinite(decisions).all():
+            raise ValueError("The decision values overflow float64: X is too large.")
+        return finish(decisions)
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        scorer = _scorer(model, X)
+        return _in_blocks(X, max(scorer.entries_per_row, 4 * len(model.intercept)), compute)
+
+
+def shared_decisions(model: KernelModel, X: Data) -> Floats | None:
+    """The decision values, if a search has the kernel values for X at hand."""
+    work = offered_work.get()
+    if work is None or model.kernel.kernel == "linear" or not (kernel := work.kernel_to(X)):
+        return None
+    return _sums(model, kernel, num_samples(X), model.support) + model.intercept[:, None]
+
+
+def _sums(
+    model: KernelModel, kernel: Kernel, n_targets: int, sources: Indices | None = None
+) -> Floats:
+    """`sources` are the support vectors' positions among the kernel's, unless it has just those."""
+    sources = np.arange(len(model.support)) if sources is None else sources.astype(np.intp)
+    sums = np.zeros((len(model.intercept), n_targets))
+    run_ends, outputs = np.cumsum(model.n_support, dtype=np.intp), machine_numbers(model.n_classes)
+    n_threads = threads_for(kernel.cost * len(sources) * n_targets)
+    targets = np.arange(n_targets)
+    expand(kernel, sources, model.dual_coef, run_ends, outputs, targets, sums, n_threads)
+    return sums
+
+
+def _scorer(model: KernelModel, X: Data) -> Scorer:
+    kernel = model.kernel.kernel
+    if not len(model.support):
+        return Scorer(lambda block: np.zeros((len(model.intercept), num_samples(block))), 1)
+    if kernel == "linear" and model.coef is not None:
+        return _linear_scorer(model.coef, X)
+    if formula := model.kernel.formula:
+        return _formula_scorer(model, formula, X)
+
+    def sums(block: Data) -> Floats:
+        if callable(kernel):
+            block = evaluate(kernel, block, model.training_samples)
+        values = StoredKernel(np.asarray(block, np.float64).T)
+        return _sums(model, values, len(block), model.support)
+
+    return Scorer(sums, num_samples(model.training_samples) if callable(kernel) else X.shape[1])
+
+
+def _formula_scorer(model: KernelModel, formula: Formula, X: Matrix) -> Scorer:
+    vectors = canonical(model.support_vectors)
+    if X.shape[0] < FEWEST_FOR_TILES:
+
+        def few_rows(block: Matrix) -> Floats:
+            metric = direct_metric(formula, vectors, block)
+            if metric is None:
+                return _sums(model, Layout(formula, vectors).kernel(block), block.shape[0])
+            return _sums(model, StoredKernel(formula.apply(metric)), block.shape[0])
+
+        return Scorer(few_rows, 1)
+
+    layout = Layout(formula, vectors)
+    if sp.issparse(vectors):
+        per_row = layout.width + X.size // X.shape[0]
+    else:
+        is_in_place = not sp.issparse(X) and X.flags.c_contiguous and X.dtype.char in STORED_TYPES
+        per_row = 1 if is_in_place else layout.width
+    return Scorer(lambda block: _sums(model, layout.kernel(block), block.shape[0]), per_row)
+
+
+def _linear_scorer(coef: Matrix, X: Matrix) -> Scorer:
+    if sp.issparse(coef) and sp.issparse(X):
+        columns = coef.T.tocsr()  # no copy, for a model as `fit` leaves it
+        return Scorer(lambda block: (block @ columns).toarray().T, 1 + X.nnz // X.shape[0])
+    per_row = 1 if X.dtype == np.float64 and not sp.issparse(coef) else X.size // X.shape[0]
+    return Scorer(lambda block: (block @ coef.T).T, per_row)
+
+
+def _in_blocks(X: Data, entries_per_row: int, compute: Callable[[Data], Array]) -> Array:
+    """The results for all rows, with working memory that does not grow with their number."""
+    n_rows, size = num_samples(X), max(BLOCK_ENTRIES // entries_per_row, 1)
+    if n_rows <= size:
+        return compute(X)
+    X = with_row_access(X)
+    first = compute(take_rows(X, slice(0, size)))
+    results = np.empty((n_rows, *first.shape[1:]), first.dtype)
+    results[:size] = first
+    for start in range(size, n_rows, size):
+        results[start : start + size] = compute(take_rows(X, slice(start, start + size)))
+    return results

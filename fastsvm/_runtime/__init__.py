@@ -1,0 +1,1 @@
+"""Threads, the limit on BLAS's threads, and progress bars."""

@@ -1,1 +1,0 @@
-"""From a batch of dual problems to certified solutions. Nothing here knows of estimators."""

@@ -1,0 +1,1 @@
+"""From validated rows and labels to a KernelModel. Nothing here knows of estimators."""

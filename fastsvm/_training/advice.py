@@ -1,0 +1,54 @@
+"""Tells the user why a fit fell short of `tol`, and what is likely to help."""
+
+from typing import Any
+
+from fastsvm._core.smo.status import Status
+from fastsvm._kernels.gram import Gram
+from fastsvm._training.batch_solver import Outcome
+
+ROUNDING = 1e-12  # an asymmetry below this share of the largest value is none worth naming
+
+
+def shortfall(outcome: Outcome, params: dict[str, Any], flaws: list[str]) -> str:
+    """The text of a ConvergenceWarning. `flaws` are sentences on what is amiss with the input."""
+    reached = (
+        f"The violation reached is {outcome.violation:.2g}, rounding errors included, against "
+        f"tol={params['tol']:g}."
+    )
+    softer = "lower C" if "C" in params else "raise nu"
+    if outcome.is_w_optimal:
+        cause = (
+            "coef_ and intercept_ are optimal, but the dual coefficients are not certified: "
+            "float64 loses too many digits in adding up their large terms."
+        )
+        cure = f"To certify them, {softer} or raise tol."
+    elif outcome.status == Status.OUT_OF_STEPS:
+        cause = (
+            f"Solver terminated early (max_iter={params['max_iter']}).  Consider pre-processing "
+            "your data with StandardScaler or MinMaxScaler."
+        )
+        cure = "Otherwise raise max_iter."
+    elif outcome.status == Status.STALLED:
+        cause = "The solver has stalled: at its pace it would never reach tol."
+        cure = f"The problem is ill-conditioned, so scale X, {softer} or raise tol."
+    else:
+        cause = "The solver has run out of float64 precision."
+        cure = f"Raise tol, {softer} or scale the data."
+    return " ".join([cause, reached, cure, *flaws])
+
+
+def scaling_advice(oversized: list[Any]) -> list[str]:
+    if not oversized:
+        return []
+    return [
+        f"X is badly scaled: columns {oversized} are very large. StandardScaler would cure that."
+    ]
+
+
+def symmetry_advice(gram: Gram) -> list[str]:
+    if gram.asymmetry <= ROUNDING * gram.largest:
+        return []
+    return [
+        "The likely cause is that the kernel matrix is not symmetric: K[i, j] and K[j, i] differ "
+        f"by up to {gram.asymmetry:.2g}. Use (K + K.T) / 2."
+    ]

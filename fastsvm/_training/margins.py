@@ -1,0 +1,69 @@
+"""How C-SVC and nu-SVC differ. C-SVC fixes the margin at 1, and nu-SVC solves for it.
+
+A machine is published with a margin of 1, so its solution is divided by the margin that it has.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fastsvm._dual.formulations import Pairs, c_classification, nu_classification
+from fastsvm._dual.problems import Problems, Solutions
+from fastsvm._typing import Floats
+
+
+class Formulation(Protocol):
+    def pose(self, pairs: Pairs, sample_weight: Floats, tol: float) -> Problems: ...
+
+    def intercepts_and_margins(self, multipliers: Floats) -> tuple[Floats, Floats]:
+        """Given the sides' multipliers on the last axis."""
+
+    def undivided(self, coef: Floats, problems: Problems) -> Floats:
+        """Published coefficients as they were before the division, for a warm start."""
+
+    def doubt(self, solutions: Solutions) -> str | None:
+        """The text of a warning, if an optimum is of no use."""
+
+
+class CFormulation(NamedTuple):
+    C: float
+
+    def pose(self, pairs: Pairs, sample_weight: Floats, tol: float) -> Problems:
+        return c_classification(pairs, sample_weight, self.C, tol)
+
+    def intercepts_and_margins(self, multipliers: Floats) -> tuple[Floats, Floats]:
+        return multipliers[..., 0], np.ones(multipliers.shape[:-1])
+
+    def undivided(self, coef: Floats, problems: Problems) -> Floats:
+        return coef
+
+    def doubt(self, solutions: Solutions) -> str | None:
+        return None
+
+
+class NuFormulation(NamedTuple):
+    nu: float
+
+    def pose(self, pairs: Pairs, sample_weight: Floats, tol: float) -> Problems:
+        return nu_classification(pairs, sample_weight, self.nu, tol)
+
+    def intercepts_and_margins(self, multipliers: Floats) -> tuple[Floats, Floats]:
+        positive, negative = multipliers[..., 0], multipliers[..., 1]
+        margins = np.abs(negative - positive) / 2
+        return (positive + negative) / 2, np.where(margins > 0, margins, 1)
+
+    def undivided(self, coef: Floats, problems: Problems) -> Floats:
+        sums = np.add.reduceat(np.abs(coef), problems.starts[:-1])
+        factors = 2 * problems.totals[:, 0] / np.where(sums > 0, sums, 1)
+        return coef * np.repeat(factors, problems.sizes)
+
+    def doubt(self, solutions: Solutions) -> str | None:
+        margins = (solutions.multipliers[:, 1] - solutions.multipliers[:, 0]) / 2
+        violations = solutions.progress["violation"]
+        if np.all(margins > violations / 2):
+            return None
+        return (
+            f"With nu={self.nu:g} the margin is {max(margins.min(), 0):.2g}, which a violation "
+            f"of {violations.max():.2g} cannot tell from zero, so the model may be no better "
+            "than chance. Raise nu or lower tol."
+        )

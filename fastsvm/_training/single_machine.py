@@ -1,0 +1,78 @@
+"""Trains the models that have a single machine: the regressors and the one-class SVM."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm._core.smo.status import Status
+from fastsvm._dual import formulations
+from fastsvm._dual.problems import Problems, Solutions
+from fastsvm._training.batch_solver import BatchSolver, Trained
+from fastsvm._training.training_set import TrainingSet
+from fastsvm._typing import Floats
+
+# While NuSVR's coefficients add up to less than this many times `tol`, their rounding is harmless.
+SAFE_BUDGET = 1e12
+
+# A one-class frontier keeps clear of the rows on it by this share of the largest possible score,
+# which is beyond any prediction's rounding, but by no more than this share of `tol`.
+CLEARANCE, CLEARANCE_IN_TOL = 1e-9, 0.01
+
+
+def train_svr(
+    data: TrainingSet, y: Floats, sample_weight: Floats, C: float, epsilon: float
+) -> Trained:
+    tol = formulations.regression_tol(y, sample_weight, epsilon, data.options.tol)
+    return _train(data, formulations.epsilon_regression(y, sample_weight, C, epsilon, tol))
+
+
+def train_nu_svr(
+    data: TrainingSet, y: Floats, sample_weight: Floats, C: float, nu: float
+) -> Trained:
+    tol = formulations.regression_tol(y, sample_weight, 0, data.options.tol)
+    # The coefficients' sizes must add up to a budget. What the model does not need of it goes to
+    # pairs that cancel. Where their rounding would matter, first try epsilon = 0, which has none.
+    budget = C * nu * sample_weight.sum()
+    if not budget * (data.gram.largest or 1) < SAFE_BUDGET * tol:
+        trained = _train(data, formulations.epsilon_regression(y, sample_weight, C, 0, tol))
+        if np.abs(trained.model.dual_coef).sum() <= budget:
+            return trained
+    return _train(data, formulations.nu_regression(y, sample_weight, C, nu, tol))
+
+
+def train_one_class(data: TrainingSet, sample_weight: Floats, nu: float) -> Trained:
+    total, largest, tol = nu * sample_weight.sum(), data.gram.largest or 1, data.options.tol
+    # Slopes shrink with nu and with the kernel's values, until `tol` would pass any model.
+    unit = min(total * min(largest, 1), 1)
+    problem = formulations.one_class(sample_weight, nu, (1 - CLEARANCE_IN_TOL) * unit * tol)
+    clearance = min(CLEARANCE * total * largest, CLEARANCE_IN_TOL * problem.tol[0])
+
+    def intercept(solution: Solutions) -> Floats:
+        """Put every row below its bound inside. The others have at most nu of the weight."""
+        if solution.progress["status"][0] != Status.OPTIMAL:
+            return solution.multipliers[:, 0]
+        return np.asarray(np.maximum(solution.multipliers[:, 0], solution.tops[:, 0] + clearance))
+
+    trained = _train(data, problem, intercept)
+    violation = (1 - CLEARANCE_IN_TOL) * trained.outcome.violation
+    if trained.outcome.status == Status.OPTIMAL:
+        violation = min(violation + float(clearance / unit), tol)
+    return trained._replace(outcome=trained.outcome._replace(violation=violation))
+
+
+def _train(
+    data: TrainingSet, problem: Problems, intercept_of: Callable[[Solutions], Floats] | None = None
+) -> Trained:
+    """By default, the intercept is the mean of the sides' multipliers."""
+    earlier = data.starting_coef(1)
+    with BatchSolver(data, 1) as solver:
+        solution = solver.solve(problem, None if earlier is None else earlier[0, problem.rows])
+    coef = np.bincount(problem.rows, solution.coef, data.n_rows).astype(np.float64)
+    support, w = np.flatnonzero(coef), None
+    if data.gram.features is not None:
+        w = solver.weight_vectors(problem, solution, sp.csr_array([[1.0]]))
+    mean = solution.multipliers[:, : len(problem.sides(0))].mean(axis=1)
+    intercept = mean if intercept_of is None else intercept_of(solution)
+    model = data.model(coef[None], support, np.array([len(support)]), intercept, w)
+    return Trained(model, solver.outcome, int(solution.progress["n_steps"][0]))

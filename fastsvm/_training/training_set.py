@@ -1,0 +1,113 @@
+"""The training rows of one fit, with their kernel matrix and the user's options."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._dual.problems import Settings
+from fastsvm._kernels.callables import KernelFunction, callable_gram
+from fastsvm._kernels.choice import KernelChoice, is_built_in
+from fastsvm._kernels.columns import dense_if_cheap
+from fastsvm._kernels.formulas import resolve_gamma
+from fastsvm._kernels.gram import Gram, formula_gram, stored_gram
+from fastsvm._kernels.linear import Coordinates
+from fastsvm._model.record import DualStart, KernelModel
+from fastsvm._model.shared_work import offered_work
+from fastsvm._sklearn_private import num_samples
+from fastsvm._typing import Data, Floats, Indices, Matrix
+
+UNLIMITED = 1 << 60  # of steps or of bytes
+
+
+class Options(NamedTuple):
+    """The estimators' parameters of these names."""
+
+    kernel: str | KernelFunction
+    gamma: float | str
+    degree: int
+    coef0: float
+    tol: float
+    shrinking: bool
+    cache_size: float
+    max_iter: int
+    verbose: bool | int
+
+
+class TrainingSet:
+    """`X` is validated, and `given` is the user's object, by which shared work knows it.
+
+    `may_shift` says whether moving all rows alike would change only a linear model's intercept.
+
+    Attributes
+    ----------
+    kernel, gram
+        The choice of kernel, and its matrix.
+    coordinates
+        The rows as the kernel gets them.
+    settings
+        The solver's part of the options.
+    start
+        An earlier solution to start from, or None.
+    """
+
+    def __init__(
+        self, X: Data, given: Data, options: Options, start: DualStart | None, may_shift: bool
+    ) -> None:
+        self.X, self.options, self.n_rows = X, options, num_samples(X)
+        points, gamma = X, 0.0
+        if is_built_in(options.kernel):
+            points = dense_if_cheap(X)
+            gamma = resolve_gamma(options.gamma, points)
+        self.kernel = KernelChoice(options.kernel, gamma, options.degree, options.coef0)
+        self.coordinates = Coordinates(points)
+        if options.kernel == "linear":
+            self.coordinates = Coordinates.choose(points, may_shift)
+
+        cache_bytes, gram = int(min(options.cache_size * 2**20, UNLIMITED)), None
+        work, formula = offered_work.get(), self.kernel.formula
+        if work and formula and self.coordinates.points is points:
+            gram = work.gram(given, formula, cache_bytes)
+        self.gram, self.start = gram or self._own_gram(cache_bytes), work.start if work else start
+        max_steps = UNLIMITED if options.max_iter < 0 else min(options.max_iter, UNLIMITED)
+        cache_bytes = max(cache_bytes - self.gram.bytes_held, 0)
+        self.settings = Settings(cache_bytes, options.shrinking, max_steps)
+
+    def _own_gram(self, cache_bytes: int) -> Gram:
+        if formula := self.kernel.formula:
+            return formula_gram(formula, self.coordinates.points, self.coordinates.origin)
+        if callable(self.kernel.kernel):
+            return callable_gram(self.kernel.kernel, self.X, cache_bytes)
+        return stored_gram(self.X)
+
+    def starting_coef(self, n_coef_rows: int) -> Floats | None:
+        """The start's coefficients with a column per training row, if they have the right shape."""
+        if self.start is None:
+            return None
+        support, dual_coef = self.start
+        if dual_coef.shape != (n_coef_rows, len(support)):
+            return None
+        coef, kept = np.zeros((n_coef_rows, self.n_rows)), support < self.n_rows
+        coef[:, support[kept]] = dual_coef[:, kept]
+        return coef
+
+    def model(
+        self, coef: Floats, support: Indices, n_support: Indices, intercept: Floats, w: Matrix
+    ) -> KernelModel:
+        """`coef` has a column per training row. `w` is None unless the kernel is linear."""
+        index_type = np.int32 if self.n_rows < 2**31 else np.int64
+        w, intercept = self.coordinates.restore(w, intercept)
+        vectors = np.empty((0, 0))
+        if is_built_in(self.kernel.kernel):
+            vectors = self.X[support].astype(np.float64, copy=False)
+        return KernelModel(
+            self.kernel,
+            support.astype(index_type),
+            vectors,
+            n_support.astype(index_type),
+            np.ascontiguousarray(coef[:, support]),
+            intercept,
+            prob_a=np.zeros(0),
+            prob_b=np.zeros(0),
+            coef=w,
+            training_samples=self.X if callable(self.kernel.kernel) else None,
+        )

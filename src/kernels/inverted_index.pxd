@@ -1,0 +1,27 @@
+from fastsvm._core.kernels.matrices cimport Rows
+from fastsvm._core.simd.loops cimport Metric, Precision
+
+# The most rows in one index. A query looks up its columns once per index, so they should be many.
+cdef enum:
+    POSITION_BITS = 11
+    INDEXED_PACK = 1 << POSITION_BITS
+
+
+cdef Py_ssize_t index_size(Py_ssize_t n_entries) noexcept nogil
+
+cdef Py_ssize_t count_entries(
+    Rows matrix, const Py_ssize_t *rows, Py_ssize_t count
+) noexcept nogil
+
+cdef void build_index(
+    char *memory, Rows matrix, const Py_ssize_t *rows, Py_ssize_t count
+) noexcept nogil
+
+cdef void add_overlaps(
+    const char *memory, Rows matrix, Py_ssize_t row, Metric metric,
+    Precision precision, void *out
+) noexcept nogil
+
+cdef double sparse_distance(
+    Rows A, Py_ssize_t i, Rows B, Py_ssize_t j, Metric metric
+) noexcept nogil

@@ -1,0 +1,192 @@
+"""The linear kernel's bounded sums, by way of the weight vector w = X'b.
+
+That costs a pass over the rows in place of rows x support vectors, and confines all cancellation to
+one compensated sum per column. docs/proof.md derives the bound.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport DBL_EPSILON, DBL_MIN
+from libc.math cimport fabs
+
+from fastsvm._core.kernels.bounded_sums cimport BoundedSums
+from fastsvm._core.kernels.expansion cimport Sources
+from fastsvm._core.kernels.matrices cimport Rows
+from fastsvm._core.runtime.arena cimport Arena
+from fastsvm._core.runtime.thread_team cimport Worker
+from fastsvm._core.simd.loops cimport CompensatedSums, add_compensated
+
+import numpy as np
+import scipy.sparse as sp
+
+# Of a column's magnitude, in roundings of half an epsilon: one each for a product, for all that the
+# compensation misses, for a coefficient that NuSVC or NuSVR rounds, and for a centred entry.
+cdef double COLUMN_ERROR = 2 * DBL_EPSILON
+
+cdef enum:
+    ENTRIES_PER_POLL = 1 << 22  # some milliseconds of work
+
+
+cdef int allocate(CompensatedSums *w, Py_ssize_t length, Arena arena) except -1 nogil:
+    w[0] = CompensatedSums(arena.doubles(length), arena.doubles(length), arena.doubles(length))
+    return 0
+
+
+cdef inline void clear(CompensatedSums w, Py_ssize_t column) noexcept nogil:
+    w.values[column] = w.corrections[column] = w.magnitudes[column] = 0
+
+
+cdef void clear_used(
+    CompensatedSums w, Rows X, const Py_ssize_t *rows, Py_ssize_t count
+) noexcept nogil:
+    """Only the columns that these rows have, since a small problem may be very wide."""
+    cdef Py_ssize_t i, k
+    if X.starts == NULL:
+        for k in range(X.n_columns):
+            clear(w, k)
+        return
+    for i in range(count):
+        for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
+            clear(w, X.column(k))
+
+
+cdef inline void add_term(CompensatedSums w, Py_ssize_t column, double term) noexcept nogil:
+    add_compensated(&w.values[column], &w.corrections[column], term)
+    w.magnitudes[column] += fabs(term)
+
+
+cdef void add_row(
+    CompensatedSums w, Rows X, Py_ssize_t i, double coef, double *buffer
+) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef const double *row
+    if X.starts == NULL:
+        row = X.dense_row(i, buffer)
+        for k in range(X.n_columns):
+            add_term(w, k, coef * row[k])
+    else:
+        for k in range(X.starts[i], X.starts[i + 1]):
+            add_term(w, X.column(k), coef * X.value(k))
+
+
+# A dot product with w in progress, and a bound on its error.
+cdef struct Dot:
+    double value
+    double error
+    double error_share  # of each term's size
+
+
+cdef inline void add_entry(Dot *dot, CompensatedSums w, Py_ssize_t column, double x) noexcept nogil:
+    cdef double weight = w.values[column] + w.corrections[column]
+    dot.value += x * weight
+    dot.error += fabs(x) * (
+        COLUMN_ERROR * w.magnitudes[column] + dot.error_share * fabs(weight) + DBL_MIN
+    )
+
+
+cdef inline Dot dot_row(
+    CompensatedSums w, Rows X, Py_ssize_t i, double error_share, double *buffer
+) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef Dot dot = Dot(0, 0, error_share)
+    cdef const double *row
+    if X.starts == NULL:
+        row = X.dense_row(i, buffer)
+        for k in range(X.n_columns):
+            add_entry(&dot, w, k, row[k])
+    else:
+        for k in range(X.starts[i], X.starts[i + 1]):
+            add_entry(&dot, w, X.column(k), X.value(k))
+    return dot
+
+
+@cython.final
+cdef class LinearSums(BoundedSums):
+    """`origin`, if given, was subtracted from a dense X, and the intercept will make up for it."""
+
+    cdef Rows X
+    cdef const double[::1] origin
+
+    def __init__(self, X, origin=None):
+        self.X, self.origin = Rows(X), np.zeros(0) if origin is None else origin
+
+    cdef int add(
+        self, Worker worker, Sources sources, const Py_ssize_t *targets, Py_ssize_t n_targets,
+        double *sums, double *errors
+    ) except -1 nogil:
+        mark = worker.arena.mark
+        cdef Py_ssize_t i, rows_per_poll = 1 + ENTRIES_PER_POLL // (self.X.longest_row + 1)
+        cdef double *buffer = worker.arena.doubles(self.X.longest_row)
+        # A dot product rounds once per entry. The rest is for w's own last digits, and centring.
+        cdef double error_share = (self.X.longest_row + 5) * DBL_EPSILON / 2, intercept_error = 0
+        cdef CompensatedSums w
+        cdef Dot dot
+        allocate(&w, self.X.n_columns, worker.arena)
+        clear_used(w, self.X, sources.rows, sources.count)
+        clear_used(w, self.X, targets, n_targets)
+        for i in range(sources.count):
+            add_row(w, self.X, sources.rows[i], sources.coef[i], buffer)
+            if i % rows_per_poll == 0:
+                worker.poll()
+        for i in range(self.origin.shape[0]):
+            intercept_error += error_share * fabs(self.origin[i] * (w.values[i] + w.corrections[i]))
+        for i in range(n_targets):
+            dot = dot_row(w, self.X, targets[i], error_share, buffer)
+            sums[i] += dot.value
+            errors[i] = dot.error + intercept_error
+            if i % rows_per_poll == 0:
+                worker.poll()
+        worker.arena.mark = mark
+        return 0
+
+
+def weight_vectors(X, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] rows,
+                   const double[::1] coef):
+    """X[rows]' coef for each range of the rows, summed as for the proof. Sparse if X is."""
+    cdef Rows matrix = Rows(X)
+    cdef Arena arena = Arena()
+    cdef double *buffer = arena.doubles(matrix.longest_row)
+    cdef Py_ssize_t i, problem, n_problems = len(starts) - 1
+    cdef Py_ssize_t rows_per_poll = 1 + ENTRIES_PER_POLL // (matrix.longest_row + 1)
+    cdef double[:, ::1] dense = None if sp.issparse(X) else np.empty((n_problems, X.shape[1]))
+    cdef CompensatedSums w
+    allocate(&w, matrix.n_columns, arena)
+    sparse = []
+    for problem in range(n_problems):
+        clear_used(w, matrix, &rows[starts[problem]], starts[problem + 1] - starts[problem])
+        for i in range(starts[problem], starts[problem + 1]):
+            if coef[i] != 0:
+                add_row(w, matrix, rows[i], coef[i], buffer)
+            if i % rows_per_poll == 0:
+                PyErr_CheckSignals()
+        if dense is None:
+            sparse.append(take_non_zeros(w, matrix, rows[starts[problem]:starts[problem + 1]]))
+        else:
+            for i in range(matrix.n_columns):
+                dense[problem, i] = w.values[i] + w.corrections[i]
+    if dense is not None:
+        return np.asarray(dense)
+    values, columns = zip(*sparse)
+    ends = np.cumsum([0, *map(len, values)])
+    return sp.csr_array(
+        (np.concatenate(values), np.concatenate(columns), ends), (n_problems, X.shape[1])
+    )
+
+
+cdef tuple take_non_zeros(CompensatedSums w, Rows X, const Py_ssize_t[::1] rows):
+    """The sums in these CSR rows' columns, and those columns, in no order."""
+    cdef Py_ssize_t i, k, column, count = 0
+    for i in range(rows.shape[0]):
+        count += X.starts[rows[i] + 1] - X.starts[rows[i]]
+    count = min(count, X.n_columns)
+    cdef double[::1] values = np.empty(count)
+    cdef Py_ssize_t[::1] columns = np.empty(count, np.intp)
+    count = 0
+    for i in range(rows.shape[0]):
+        for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
+            column = X.column(k)
+            if w.magnitudes[column] != 0:
+                values[count], columns[count] = w.values[column] + w.corrections[column], column
+                count += 1
+                clear(w, column)
+    return values.base[:count].copy(), columns.base[:count].copy()

@@ -1,0 +1,127 @@
+"""Sums over a matrix in float64, each in one pass and without a copy of it."""
+
+from libc.math cimport fabs
+
+from fastsvm._core.kernels.matrices cimport Rows
+
+import numpy as np
+
+cdef enum:
+    PARTIAL_SUMS = 8  # independent, so that the compiler may keep them in vectors
+    SQUARE_SIDE = 64  # of a block that stays in the cache while it is read by rows and by columns
+
+cdef enum Term:
+    SQUARE
+    SIZE
+    NON_ZERO
+
+
+def column_moments(X):
+    """Each column's mean, variance and share of non-zero entries, for a dense matrix."""
+    cdef Rows matrix = Rows(X)
+    cdef Py_ssize_t i, k, n = matrix.n_rows
+    moments = np.zeros((3, matrix.n_columns))
+    cdef double[:, ::1] sums = moments, buffers = np.empty((2, matrix.n_columns))
+    cdef const double *first = matrix.dense_row(0, &buffers[0, 0])
+    cdef const double *row
+    cdef double deviation
+    with nogil:
+        for i in range(n):
+            row = matrix.dense_row(i, &buffers[1, 0])
+            for k in range(matrix.n_columns):
+                deviation = row[k] - first[k]  # so that a huge offset does not cancel
+                sums[0, k] += deviation
+                sums[1, k] += deviation * deviation
+                sums[2, k] += 1.0 if row[k] != 0 else 0.0
+        for k in range(matrix.n_columns):
+            deviation = sums[0, k] / n
+            sums[0, k] = first[k] + deviation
+            sums[1, k] = max(sums[1, k] / n - deviation * deviation, 0)
+            sums[2, k] /= n
+    return moments
+
+
+def distances(X, const double[::1] point, bint is_squared=True):
+    """Each dense row's distance from the point: squared Euclidean, or else Manhattan."""
+    cdef Rows matrix = Rows(X)
+    cdef Py_ssize_t i
+    cdef const double *row
+    result = np.empty(matrix.n_rows)
+    cdef double[::1] sums = result, buffer = np.empty(matrix.n_columns)
+    with nogil:
+        for i in range(matrix.n_rows):
+            row = matrix.dense_row(i, &buffer[0])
+            if is_squared:  # a constant in each call, which gives each metric a loop of its own
+                sums[i] = total(SQUARE, row, &point[0], matrix.n_columns)
+            else:
+                sums[i] = total(SIZE, row, &point[0], matrix.n_columns)
+    return result
+
+
+def most_differences(X, const double[::1] point):
+    """The most columns in which one dense row differs from the point."""
+    cdef Rows matrix = Rows(X)
+    cdef Py_ssize_t i
+    cdef const double *row
+    cdef double most = 0
+    cdef double[::1] buffer = np.empty(matrix.n_columns)
+    with nogil:
+        for i in range(matrix.n_rows):
+            row = matrix.dense_row(i, &buffer[0])
+            most = max(most, total(NON_ZERO, row, &point[0], matrix.n_columns))
+    return int(most)
+
+
+def sparse_norms(X, bint is_squared):
+    """Each CSR row's sum of squares or of sizes, in the order that the inverted index adds them."""
+    cdef Rows matrix = Rows(X)
+    cdef Py_ssize_t i, k
+    result = np.zeros(matrix.n_rows)
+    cdef double[::1] sums = result
+    with nogil:
+        for i in range(matrix.n_rows):
+            for k in range(matrix.starts[i], matrix.starts[i + 1]):
+                sums[i] += term(SQUARE if is_squared else SIZE, matrix.value(k))
+    return result
+
+
+def survey_square(const double[:, :] K, Py_ssize_t start, Py_ssize_t stop, double[::1] largest,
+                  double[::1] asymmetry):
+    """Raise both bounds at i and j to cover K[i, j] and K[j, i], for start <= i < stop, j <= i."""
+    cdef Py_ssize_t block, i, j
+    cdef double size, difference, row_size, row_difference
+    with nogil:
+        for block in range((stop + SQUARE_SIDE - 1) // SQUARE_SIDE):
+            for i in range(start, stop):
+                row_size = row_difference = 0
+                for j in range(block * SQUARE_SIDE, min((block + 1) * SQUARE_SIDE, i + 1)):
+                    size, difference = max(fabs(K[i, j]), fabs(K[j, i])), fabs(K[i, j] - K[j, i])
+                    largest[j], asymmetry[j] = max(largest[j], size), max(asymmetry[j], difference)
+                    row_size, row_difference = max(row_size, size), max(row_difference, difference)
+                largest[i] = max(largest[i], row_size)
+                asymmetry[i] = max(asymmetry[i], row_difference)
+
+
+cdef inline double total(
+    Term kind, const double *x, const double *z, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t block, k, lane, n_blocks = width // PARTIAL_SUMS
+    cdef double partial[PARTIAL_SUMS]
+    cdef double result = 0
+    for lane in range(PARTIAL_SUMS):
+        partial[lane] = 0
+    for block in range(n_blocks):
+        k = block * PARTIAL_SUMS
+        for lane in range(PARTIAL_SUMS):
+            partial[lane] += term(kind, x[k + lane] - z[k + lane])
+    for k in range(n_blocks * PARTIAL_SUMS, width):
+        result += term(kind, x[k] - z[k])
+    for lane in range(PARTIAL_SUMS):
+        result += partial[lane]
+    return result
+
+
+cdef inline double term(Term kind, double difference) noexcept nogil:
+    if kind == NON_ZERO:
+        return 1.0 if difference != 0 else 0.0
+    return difference * difference if kind == SQUARE else fabs(difference)

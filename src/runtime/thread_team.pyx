@@ -1,0 +1,253 @@
+"""Spreads tasks, and the loops inside them, over one team of OpenMP threads.
+
+Each thread takes whole tasks (class pairs) while there are any, and then helps with the loops of
+those still running. A loop waits only for parts that a helper has begun. An OpenMP loop would wait
+for every thread, which costs a time slice per round whenever another process has one of the cores.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
+from libc.math cimport fabs
+from libc.string cimport memset
+
+from contextvars import ContextVar
+
+
+cdef extern from "platform.h" nogil:
+    bint HAS_OPENMP
+    bint CAN_DISMISS_THREADS
+    int openmp_threads()
+    void dismiss_openmp_threads()
+    void relax()
+    void yield_core()
+    void nap()
+    double seconds_now()
+    int64_t shared_load(int64_t *at)
+    void shared_store(int64_t *at, int64_t x)
+    int64_t shared_add(int64_t *at, int64_t x)
+    bint shared_replace(int64_t *at, int64_t old, int64_t x)
+
+
+cdef double CHECK_INTERVAL = 0.05  # seconds: prompt for Ctrl-C, yet rare enough to take the GIL
+cdef bint are_threads_usable = True
+
+cdef enum:
+    # A waiting thread spins through the usual pause between two loops, then offers its core to
+    # others, and sleeps once the pause has lasted some milliseconds.
+    SPINS = 2_000
+    YIELDS = 10_000
+    HALF = 32  # bits of a range of parts
+
+
+class Cancelled(Exception):
+    """Unwinds a thread after another one has failed."""
+
+
+def has_openmp():
+    return HAS_OPENMP
+
+
+def max_threads():
+    """OpenMP's limit, which OMP_NUM_THREADS and threadpoolctl set."""
+    return openmp_threads() if are_threads_usable else 1
+
+
+def prepare_for_fork():
+    dismiss_openmp_threads()
+
+
+def continue_in_child():
+    global are_threads_usable
+    are_threads_usable = CAN_DISMISS_THREADS
+
+
+cdef void wait(Py_ssize_t waited) noexcept nogil:
+    if waited < SPINS:
+        relax()
+    elif waited < SPINS + YIELDS:
+        yield_core()
+    else:
+        nap()
+
+
+cdef int cancel() except -1 with gil:
+    raise Cancelled
+
+
+cdef Py_ssize_t claim(SharedLoop *loop, bint own) noexcept nogil:
+    """A part, or -1. Owner and helpers start at opposite ends, so each keeps meeting its data."""
+    cdef int64_t parts, start, end
+    while True:
+        parts = shared_load(&loop.unclaimed)
+        end = parts >> HALF
+        start = parts - (end << HALF)
+        if start == end:
+            return -1
+        if own and shared_replace(&loop.unclaimed, parts, parts + 1):
+            return start
+        if not own and shared_replace(&loop.unclaimed, parts, ((end - 1) << HALF) + start):
+            return end - 1
+
+
+@cython.final
+cdef class ThreadTeam:
+    """`report`, if given, is called now and then on the caller's thread."""
+
+    def __init__(self, int size, report=None):
+        self.size = size
+        self.report = report
+        self.memory = Arena()
+        self.loops = <SharedLoop *> self.memory.take(size * sizeof(SharedLoop))
+        memset(self.loops, 0, size * sizeof(SharedLoop))
+
+    cdef int run(self, list workers, Py_ssize_t n_tasks) except -1:
+        cdef int index
+        self.n_tasks = n_tasks
+        self.last_check = seconds_now()
+        if self.size == 1:
+            self.run_worker(workers[0])
+        else:
+            for index in prange(self.size, num_threads=self.size, schedule="static", nogil=True):
+                with gil:
+                    self.run_worker(workers[index])
+        if self.failed:
+            try:
+                raise self.error
+            finally:
+                self.error = None  # or its traceback would keep the memory until a collection
+        return 0
+
+    cdef void run_worker(self, Worker worker) noexcept:
+        try:
+            with nogil:
+                worker.run_tasks()
+        except BaseException as error:
+            self.fail(error)
+
+    cdef void fail(self, error) noexcept:
+        if not self.failed:
+            self.error = error
+            shared_store(&self.failed, True)
+
+    cdef void check_signals(self) noexcept:
+        try:
+            PyErr_CheckSignals()
+            if self.report is not None:
+                self.report()
+        except BaseException as error:
+            self.fail(error)
+
+
+cdef class Worker:
+    """One thread of a team. A subclass says what a task is."""
+
+    def __init__(self, ThreadTeam team, int index, Py_ssize_t scratch_size):
+        self.team = team
+        self.index = index
+        self.arena = Arena()
+        self.scratch = <char *> self.arena.take(scratch_size)
+
+    cdef int perform(self, Py_ssize_t task) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef int parallel_for(self, LoopBody body, void *context, Py_ssize_t n_parts) except -1 nogil:
+        """Run all parts of a loop, with any idle threads. The body may raise in a team of one."""
+        cdef SharedLoop *loop = &self.team.loops[self.index]
+        cdef Py_ssize_t part, waited = 0
+        if n_parts == 1 or self.team.size == 1:
+            for part in range(n_parts):
+                body(context, part, self.scratch)
+                self.poll()
+            return 0
+        loop.body, loop.context, loop.finished = body, context, 0
+        shared_store(&loop.unclaimed, <int64_t> n_parts << HALF)
+        while self.run_part(loop, True):
+            pass
+        while shared_load(&loop.finished) < n_parts:
+            wait(waited)
+            waited += 1
+            if waited > SPINS:
+                self.watch_signals()
+        return self.poll()
+
+    cdef int poll(self) except -1 nogil:
+        """Raise if the user has interrupted, or another thread has failed."""
+        self.watch_signals()
+        return cancel() if shared_load(&self.team.failed) else 0
+
+    cdef int run_tasks(self) except -1 nogil:
+        cdef Py_ssize_t other, waited = 0
+        cdef Py_ssize_t task = shared_add(&self.team.next_task, 1)
+        while task < self.team.n_tasks:
+            self.perform(task)
+            shared_add(&self.team.tasks_finished, 1)
+            task = shared_add(&self.team.next_task, 1)
+        while shared_load(&self.team.tasks_finished) < self.team.n_tasks:
+            for other in range(self.team.size):
+                while self.run_part(&self.team.loops[other], False):
+                    waited = 0
+            self.poll()
+            wait(waited)
+            waited += 1
+        return 0
+
+    cdef bint run_part(self, SharedLoop *loop, bint own) noexcept nogil:
+        cdef Py_ssize_t part = claim(loop, own)
+        if part < 0:
+            return False
+        if not shared_load(&self.team.failed):
+            loop.body(loop.context, part, self.scratch)
+        shared_add(&loop.finished, 1)
+        self.watch_signals()
+        return True
+
+    cdef void watch_signals(self) noexcept nogil:
+        # Worker 0 runs on the caller's thread, the only one that Python delivers signals to.
+        if self.index == 0 and fabs(seconds_now() - self.team.last_check) > CHECK_INTERVAL:
+            with gil:
+                self.team.check_signals()
+            self.team.last_check = seconds_now()
+
+
+current_worker = ContextVar("current_worker", default=None)  # within a task of `run_in_team`
+
+
+@cython.final
+cdef class FunctionWorker(Worker):
+    """A worker whose task is to set results[task] = function(task)."""
+
+    cdef object function
+    cdef list results
+
+    cdef int perform(self, Py_ssize_t task) except -1 nogil:
+        self.poll()
+        with gil:
+            token = current_worker.set(self)
+            try:
+                self.results[task] = self.function(task)
+            finally:
+                current_worker.reset(token)
+        return 0
+
+
+def run_in_team(function, Py_ssize_t n_tasks, int n_threads):
+    """[function(0), function(1), ...]. An error or Ctrl-C stops all at their `check_cancelled`."""
+    if n_threads == 1:
+        return [function(task) for task in range(n_tasks)]
+    cdef ThreadTeam team = ThreadTeam(n_threads)
+    cdef FunctionWorker worker
+    results = [None] * n_tasks
+    workers = [FunctionWorker(team, index, 0) for index in range(n_threads)]
+    for worker in workers:
+        worker.function, worker.results = function, results
+    team.run(workers, n_tasks)
+    return results
+
+
+def check_cancelled():
+    """Within a task of `run_in_team`, raise if another task has failed or been interrupted."""
+    cdef Worker worker = current_worker.get()
+    if worker is not None:
+        worker.poll()

@@ -1,0 +1,118 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+# loops.h documents these.
+cdef extern from "loops.h" nogil:
+    enum:
+        PANEL_BYTES
+        STRIP
+
+    ctypedef enum Metric:
+        DOT
+        SQUARED_DISTANCE
+        MANHATTAN
+
+    ctypedef enum Shape:
+        IDENTITY
+        DECAY
+        POWER
+        TANH
+
+    ctypedef struct Formula:
+        Metric metric
+        Shape shape
+        double scale
+        double offset
+        int64_t degree
+
+    ctypedef struct Query:
+        void *values
+        int32_t *features
+        Py_ssize_t count
+        double term
+        Py_ssize_t row
+
+    ctypedef struct Extremes:
+        double top
+        double bottom
+        Py_ssize_t top_at
+
+    ctypedef struct CompensatedSums:
+        double *values
+        double *corrections
+        double *magnitudes
+
+    ctypedef struct Loops:
+        void (*tile)(
+            const Formula *formula, const Query *queries, Py_ssize_t n_queries,
+            const void *panels, const void *terms, Py_ssize_t n_points, Py_ssize_t width,
+            bint seeded, void **out
+        ) noexcept nogil
+        void (*accumulate)(
+            double *sums, void **rows, const double *coef, Py_ssize_t n_rows, Py_ssize_t length
+        ) noexcept nogil
+        void (*accumulate_compensated)(
+            CompensatedSums sums, void **rows, const double *coef, Py_ssize_t n_rows,
+            Py_ssize_t length
+        ) noexcept nogil
+        void (*scan)(
+            const double *gradient, const double *rise, const double *fall, Py_ssize_t length,
+            double *tops, double *bottoms
+        ) noexcept nogil
+        Extremes (*shift_slopes)(
+            void *up, void *down, const void *row_i, const void *row_j, double step,
+            Py_ssize_t length
+        ) noexcept nogil
+        Py_ssize_t (*best_partner)(
+            const void *down, const void *diagonal, const void *row_i, double top,
+            double diagonal_i, double least_curvature, Py_ssize_t length
+        ) noexcept nogil
+
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void *address) noexcept
+
+
+# Kernel values are held in either precision, chosen at run time.
+cdef enum Precision:
+    FLOAT32
+    FLOAT64
+
+
+cdef const Loops *loops_for(Precision precision) noexcept nogil
+
+
+cdef inline Py_ssize_t value_size(Precision precision) noexcept nogil:
+    return sizeof(float) if precision == FLOAT32 else sizeof(double)
+
+
+cdef inline double read(const void *array, Py_ssize_t i, Precision precision) noexcept nogil:
+    return (<const float *> array)[i] if precision == FLOAT32 else (<const double *> array)[i]
+
+
+cdef inline void write(void *array, Py_ssize_t i, Precision precision, double x) noexcept nogil:
+    if precision == FLOAT32:
+        (<float *> array)[i] = <float> x
+    else:
+        (<double *> array)[i] = x
+
+
+cdef inline void *advance(const void *array, Py_ssize_t i, Precision precision) noexcept nogil:
+    return <char *> array + i * value_size(precision)
+
+
+cdef inline void add_compensated(double *total, double *correction, double x) noexcept nogil:
+    """Add x to the total, and what that rounds away to the correction (Knuth's two-sum)."""
+    cdef double after = total[0] + x
+    cdef double added = after - total[0]
+    correction[0] += (total[0] - (after - added)) + (x - added)
+    total[0] = after
+
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return (a + b - 1) // b
+
+
+cdef inline Py_ssize_t whole_strips(Py_ssize_t count) noexcept nogil:
+    """The count, rounded up to a length that the vector loops accept."""
+    return ceil_div(count, STRIP) * STRIP

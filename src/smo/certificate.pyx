@@ -1,0 +1,97 @@
+"""Proves how far a solution is from its optimum, rounding errors included. See docs/proof.md.
+
+The solver's gradient is inexact: its kernel values are rounded, mostly to float32, and so is each
+of its many updates. Every entry carries a worst-case bound on that error, derived as in Higham,
+"Accuracy and stability of numerical algorithms", 2002, chapter 3. An entry whose error could hide
+the largest violation is recomputed from the coefficients, which leaves it a far smaller bound.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
+
+from fastsvm._core.smo.subproblem cimport Variables, side_of
+
+# An error below this share of `tol` is not worth a recomputation. It still counts in the bound.
+cdef double NEGLIGIBLE = 1e-4
+# Of a slope's own size, in roundings of half an epsilon: one for the end of its sum, three for
+# adding epsilon and the error and for comparing, and four for the intercept that is made of it.
+# As many again let the bound stand when it is checked from float64 predictions.
+cdef double SLOPE_ERROR = 8 * DBL_EPSILON
+
+
+cdef void restart(Drift *drift, const Subproblem *sub) noexcept nogil:
+    memcpy(drift.start, sub.coef, sub.n * sizeof(double))
+    drift.n_updates = drift.distance = 0
+
+
+cdef void reset_errors(Subproblem *sub, Drift *drift, double error) noexcept nogil:
+    """Declare every entry's error: zero for an exact gradient, infinite for one of unknown past."""
+    cdef Py_ssize_t i
+    for i in range(sub.n):
+        sub.error[i] = error
+    restart(drift, sub)
+
+
+cdef void bound_errors(Subproblem *sub, Drift *drift, const double *error_factors) noexcept nogil:
+    """Add the drift to the errors. K[i, j] was off by error_factors[i] * error_factors[j] at most.
+
+    A kernel value has the same error at every use, so only a coefficient's net change counts.
+    """
+    cdef Py_ssize_t i
+    cdef double largest_entry, weighted_factors = 0
+    if not drift.n_updates:
+        return
+    for i in range(sub.n):
+        weighted_factors += fabs(sub.coef[i] - drift.start[i]) * error_factors[sub.rows[i]]
+    for i in range(sub.n):
+        largest_entry = fabs(sub.gradient[i]) + drift.lengths[sub.rows[i]] * drift.distance
+        sub.error[i] += error_factors[sub.rows[i]] * weighted_factors
+        sub.error[i] += (drift.n_updates + 1) * DBL_EPSILON * largest_entry
+    restart(drift, sub)
+
+
+cdef inline bint is_doubtful(const Subproblem *sub, Py_ssize_t i, double tol) noexcept nogil:
+    """Whether this slope could be one of its side's two extremes. So could any with a NaN error."""
+    cdef const Side *side = side_of(sub, i)
+    # Twice the error, because the extremes themselves are about to be corrected.
+    cdef double reach = 2 * sub.error[i]
+    return not (sub.error[i] <= NEGLIGIBLE * tol or (
+        sub.gradient[i] + sub.rise[i] + reach <= side.top
+        and sub.gradient[i] + sub.fall[i] - reach >= side.bottom
+    ))
+
+
+cdef int recompute_doubtful(
+    Subproblem *sub, const double *linear, double tol, Worker worker, KernelProduct product
+) except -1 nogil:
+    """Call `bound_errors` first. `linear` is p, indexed by the subproblem's `parent_index`."""
+    mark = worker.arena.mark
+    cdef Py_ssize_t *doubtful = worker.arena.indices(sub.n)
+    cdef char *is_recomputed = <char *> memset(worker.arena.take(sub.n), False, sub.n)
+    cdef Py_ssize_t i, count
+    while True:  # since new extremes can put other rows in doubt
+        count = 0
+        for i in range(sub.n):
+            if sub.parent_index[i] >= 0 and not is_recomputed[i] and is_doubtful(sub, i, tol):
+                doubtful[count], is_recomputed[i] = i, True
+                count += 1
+        if count == 0:
+            break
+        product.recompute_gradient(worker, sub, Variables(doubtful, count), linear)
+    worker.arena.mark = mark
+    return 0
+
+
+cdef SlopeBounds bound_slopes(const Subproblem *sub, const Side *side) noexcept nogil:
+    cdef SlopeBounds bounds = SlopeBounds(-INFINITY, INFINITY)
+    cdef Py_ssize_t i
+    cdef double error
+    for i in range(side.start, side.stop):
+        if sub.lower[i] < sub.upper[i]:
+            error = sub.error[i] + SLOPE_ERROR * (fabs(sub.gradient[i]) + sub.epsilon)
+            if not error < INFINITY:
+                return SlopeBounds(INFINITY, -INFINITY)
+            bounds.top = max(bounds.top, sub.gradient[i] + sub.rise[i] + error)
+            bounds.bottom = min(bounds.bottom, sub.gradient[i] + sub.fall[i] - error)
+    return bounds

@@ -1,0 +1,46 @@
+cimport cython
+
+from fastsvm._core.kernels.kernel cimport Kernel, Pack
+from fastsvm._core.runtime.arena cimport Arena
+from fastsvm._core.runtime.thread_team cimport Worker
+from fastsvm._core.simd.loops cimport Precision
+from fastsvm._core.smo.row_cache cimport RowCache
+from fastsvm._core.smo.subproblem cimport Subproblem, Variables
+
+cdef enum:
+    # The most variables whose block of the kernel matrix the steps work on directly.
+    LARGEST_WORKING_SET = 2048
+    COSTLY_WORKING_SET = 128  # the same for a costly kernel, whose every value is dear
+
+
+@cython.final
+cdef class KernelRows:
+    cdef Kernel kernel
+    cdef bint is_costly  # whether rows should be computed only in groups, and all be cached
+    cdef RowCache cache
+    cdef Subproblem *sub  # the one whose rows these are, or NULL
+    cdef Precision precision
+    cdef Arena memory  # for the packs and the query
+    cdef Pack *packs  # the subproblem's points; one without memory is filled again for every use
+    cdef Py_ssize_t n_packs, pack_length
+    cdef Py_ssize_t pack_budget, cache_loan  # bytes: the packs' own, and what the cache can spare
+    cdef char *query_memory  # for the source of a single row
+
+    cdef bint is_small(self, const Subproblem *sub) noexcept nogil
+    cdef int bind(
+        self, Worker worker, Subproblem *sub, Precision precision, int n_threads, bint keep_packs
+    ) except -1 nogil
+    cdef int bind_unless_bound(
+        self, Worker worker, Subproblem *sub, Precision precision
+    ) except -1 nogil
+    cdef bint can_afford(self, Py_ssize_t pack_bytes) noexcept nogil
+    cdef const void *row(self, Py_ssize_t i) except NULL nogil
+    cdef int copy_from(self, KernelRows parent) except -1 nogil
+    cdef int complete(self, Worker worker) except -1 nogil
+    cdef int subtract_from_gradient(
+        self, Worker worker, Variables moved, const double *changes
+    ) except -1 nogil
+    cdef int visit_chunk(
+        self, Worker worker, const Py_ssize_t *variables, const double *changes, Py_ssize_t count
+    ) except -1 nogil
+    cdef bint is_worth_keeping(self, Py_ssize_t i) noexcept nogil

@@ -1,0 +1,26 @@
+cimport cython
+
+from fastsvm._core.runtime.arena cimport Arena
+
+
+# A node in the circular list of held rows, from the most to the least recently used.
+cdef struct Slot:
+    void *values  # or NULL, if the row is not held
+    Slot *newer
+    Slot *older
+    bint was_wanted  # whether the row has been missed before
+
+
+@cython.final
+cdef class RowCache:
+    cdef Arena memory
+    cdef Py_ssize_t budget, row_size  # bytes
+    cdef Py_ssize_t capacity, n_held  # rows
+    cdef double earned  # bytes that a cheap kernel's rows may take
+    cdef Slot *slots  # one per row of the matrix
+    cdef Slot head  # closes the list
+
+    cdef int reset(self, Py_ssize_t n_rows, Py_ssize_t row_size) except -1 nogil
+    cdef void *find(self, Py_ssize_t i) noexcept nogil
+    cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil
+    cdef void *admit(self, Py_ssize_t i) except NULL nogil

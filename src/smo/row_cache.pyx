@@ -1,0 +1,72 @@
+"""Keeps the most recently used kernel rows within a budget of bytes, which it takes as needed."""
+
+cimport cython
+from libc.string cimport memset
+
+from fastsvm._core import costs
+
+cdef enum:
+    FEWEST_ROWS = 2  # a step reads two rows at once
+    FREE_BYTES = 1 << 23  # so little memory costs next to nothing
+
+cdef double CACHE_GROWTH = costs.CACHE_GROWTH
+
+
+cdef inline void unlink(Slot *slot) noexcept nogil:
+    slot.newer.older = slot.older
+    slot.older.newer = slot.newer
+
+
+cdef inline void link_as_newest(Slot *slot, Slot *head) noexcept nogil:
+    slot.newer, slot.older = head, head.older
+    head.older.newer = slot
+    head.older = slot
+
+
+@cython.final
+cdef class RowCache:
+    def __init__(self, Py_ssize_t budget):
+        self.memory = Arena()
+        self.budget, self.earned = budget, FREE_BYTES
+
+    cdef int reset(self, Py_ssize_t n_rows, Py_ssize_t row_size) except -1 nogil:
+        """Forget all rows."""
+        self.memory.clear()
+        self.slots = <Slot *> self.memory.take(n_rows * sizeof(Slot))
+        memset(self.slots, 0, n_rows * sizeof(Slot))
+        self.head = Slot(NULL, &self.head, &self.head, False)
+        self.row_size = row_size
+        self.capacity = max(<Py_ssize_t> FEWEST_ROWS, self.budget // row_size)
+        self.n_held = 0
+        return 0
+
+    cdef void *find(self, Py_ssize_t i) noexcept nogil:
+        """Row i, which becomes the most recently used, or NULL."""
+        cdef Slot *slot = &self.slots[i]
+        if slot.values != NULL:
+            unlink(slot)
+            link_as_newest(slot, &self.head)
+        return slot.values
+
+    cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil:
+        """Touching fresh memory is dear, so grow only as far as misses have already cost as much.
+
+        Row i is missing, and `saving` is the cycles per entry that a hit would have spared.
+        """
+        if self.slots[i].was_wanted:
+            self.earned += self.row_size * saving / CACHE_GROWTH
+        self.slots[i].was_wanted = True
+        return self.n_held * self.row_size < self.earned
+
+    cdef void *admit(self, Py_ssize_t i) except NULL nogil:
+        """Room for row i, which is not held, at the expense of the least recently used."""
+        cdef Slot *slot = &self.slots[i]
+        cdef Slot *oldest = self.head.newer
+        if self.n_held < self.capacity:
+            slot.values = self.memory.take(self.row_size)
+            self.n_held += 1
+        else:
+            unlink(oldest)
+            slot.values, oldest.values = oldest.values, NULL
+        link_as_newest(slot, &self.head)
+        return slot.values

@@ -1,0 +1,1 @@
+"""Gives Python the enumeration in status.pxd."""

@@ -1,0 +1,17 @@
+from fastsvm._core.runtime.arena cimport Arena
+from fastsvm._core.runtime.thread_team cimport Worker
+from fastsvm._core.smo.subproblem cimport Subproblem
+
+
+cdef struct WorkingSet:
+    Py_ssize_t *members  # oldest first
+    Py_ssize_t count
+    char *is_member  # per variable of the subproblem
+
+
+cdef int start_working_set(
+    WorkingSet *chosen, const Subproblem *sub, Py_ssize_t capacity, Arena arena
+) except -1 nogil
+cdef int select_working_set(
+    WorkingSet *chosen, const Subproblem *sub, Py_ssize_t size, Worker worker
+) except -1 nogil
