@@ -15,10 +15,13 @@ from fastsvm._typing import Floats, Indices
 
 ROUNDING = 1e-12  # by which a sum of sample weights may miss the limit of nu
 
-# Targets get the plain `tol` if they typically differ by this much. Smaller ones get less of it.
-USUAL_SPREAD = 0.1
-# Differences below this share of the targets' range are taken for rounding, and set no scale.
-NEGLIGIBLE_SPREAD = 1e-9
+# Regression gets the plain `tol` if this share of the targets lies this far from their median, or
+# if epsilon is this large. Smaller targets get less of it.
+OUTER_SHARE, USUAL_SPREAD, USUAL_EPSILON = 0.1, 0.25, 0.1
+# Targets beyond a gap this many times as wide as all those before it are taken for fill values.
+FILL_GAP = 100
+# Targets that differ by less than this share of their size are equal but for rounding.
+EQUAL_TARGETS = 8 * np.finfo(np.float64).eps
 
 
 class Pairs(NamedTuple):
@@ -57,14 +60,18 @@ def nu_classification(pairs: Pairs, sample_weight: Floats, nu: float, tol: float
 
 def regression_tol(y: Floats, sample_weight: Floats, epsilon: float, tol: float) -> float:
     """Slopes are in the targets' unit, so in a tiny one the plain `tol` would pass a constant."""
-    if epsilon >= USUAL_SPREAD:
+    if epsilon >= USUAL_EPSILON:
         return tol
-    deviations = np.abs(y[sample_weight > 0] - np.median(y[sample_weight > 0]))
-    if not deviations.any():
+    centre = np.median(y[sample_weight > 0])
+    distances = np.sort(np.abs(y[sample_weight > 0] - centre))
+    distances = distances[distances > EQUAL_TARGETS * abs(centre)]
+    if not len(distances):
         return tol
-    typical = float(np.median(deviations[deviations > 0]))  # which no fill value can inflate
-    spread = max(typical, epsilon, NEGLIGIBLE_SPREAD * float(deviations.max()))
-    return tol * min(spread / USUAL_SPREAD, 1)
+    half = len(distances) // 2
+    gaps = np.flatnonzero(distances[half + 1 :] / FILL_GAP > distances[half:-1])
+    last = half + gaps[0] if len(gaps) else len(distances) - 1
+    spread = float(distances[int((1 - OUTER_SHARE) * last)])
+    return tol * min(max(spread / USUAL_SPREAD, epsilon / USUAL_EPSILON), 1)
 
 
 def epsilon_regression(

@@ -112,17 +112,19 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             self._report_shortfall(outcome, data)
 
     def _report_shortfall(self, outcome: Outcome, data: TrainingSet) -> None:
-        flaws = symmetry_advice(data.gram)
+        asymmetry, scaling = symmetry_advice(data.gram), []
         if is_built_in(self.kernel):
             is_shifted = data.coordinates.origin is not None
             rows = data.coordinates.points if is_shifted else data.X
-            flaws += scaling_advice(oversized_columns(self, rows))
+            scaling = scaling_advice(oversized_columns(self, rows))
         # From a violation of 1, a hard margin may have training rows on its wrong side.
         is_lost = outcome.status == Status.STALLED and outcome.violation >= 1
         if getattr(self, "C", None) == np.inf and (outcome.status == Status.DIVERGED or is_lost):
-            raise ValueError(" ".join([self._without_hard_margin, "A finite C will work.", *flaws]))
+            cure = "A finite C will work."
+            raise ValueError(" ".join([*asymmetry, self._without_hard_margin, cure, *scaling]))
         # Not `get_params`, which lacks those that a derived class does not take.
-        warnings.warn(shortfall(outcome, self.__dict__, flaws), ConvergenceWarning, stacklevel=4)
+        advice = shortfall(outcome, self.__dict__, asymmetry, scaling)
+        warnings.warn(advice, ConvergenceWarning, stacklevel=4)
 
     def _from_decisions(self, X: Data, finish: Callable[[KernelModel, Floats], Array]) -> Array:
         """Apply `finish` to the model and to its decision values, as `decide` describes them."""

@@ -50,6 +50,8 @@ def callable_gram(function: KernelFunction, X: Data, cache_bytes: int) -> Gram:
         # Prediction passes the support vectors second.
         return evaluate(function, take_rows(X, targets), take_rows(X, sources)).T
 
-    squares = (block(rows, rows) for rows in gen_batches(n_rows, DIAGONAL_BLOCK))
-    diagonal = np.concatenate([square.diagonal().copy() for square in squares])
-    return opaque_gram(CallbackKernel(block), diagonal)
+    diagonal, asymmetry = np.empty(n_rows), 0.0
+    for rows in gen_batches(n_rows, DIAGONAL_BLOCK):
+        square = block(rows, rows)
+        diagonal[rows], asymmetry = square.diagonal(), max(asymmetry, (square - square.T).max())
+    return opaque_gram(CallbackKernel(block), diagonal, asymmetry)

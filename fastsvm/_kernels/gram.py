@@ -20,6 +20,8 @@ FLOAT32_RANGE = 1e12
 # ... and only if no row lies this many kernel widths from the centre, which would cost its digits.
 FLOAT32_OFFSET = 2e3
 
+SLIGHT_ASYMMETRY = 1e-6  # of the largest value: about what computing in float32 leaves
+
 # Sums of kernel values beyond this could overflow.
 LARGEST_VALUE = 1e290
 
@@ -74,7 +76,10 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
         if formula.is_radial:
             diagonal, bounds = np.ones(len(norms)), radial_bounds(formula, layout)
             # A distance that overflows gives zero, which is right unless gamma is as extreme.
-            largest = 1.0 if largest_norm < LARGEST_VALUE or 1 / LARGEST_VALUE < scale else np.inf
+            is_sound = scale < np.inf and (
+                largest_norm < LARGEST_VALUE or scale > 1 / LARGEST_VALUE
+            )
+            largest = 1.0 if is_sound else np.inf
             is_near_centre = layout.offsets().max() < FLOAT32_OFFSET
         else:
             diagonal, bounds = formula.apply(norms), dot_product_bounds(formula, layout)
@@ -96,26 +101,31 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
 def stored_gram(matrix: Floats) -> Gram:
     """Prediction takes matrix[i, j] for row i and support vector j, and so does the proof.
 
-    The solver reads matrix[j, i], which is contiguous. Any difference counts as its error.
+    If that is nearly matrix[j, i], which is quicker to read, the solver takes the latter, and the
+    difference counts as its error.
     """
     sizes, asymmetry = survey(matrix)
     largest = float(sizes.max())
+    as_predicted = StoredKernel(matrix.T if asymmetry.any() else matrix)
+    is_near = asymmetry.max() <= SLIGHT_ASYMMETRY * largest
     return Gram(
-        StoredKernel(matrix),
-        TiledSums(StoredKernel(matrix.T if asymmetry.any() else matrix), np.zeros(len(matrix))),
+        StoredKernel(matrix) if is_near else as_predicted,
+        TiledSums(as_predicted, np.zeros(len(matrix))),
         matrix.diagonal().copy(),
-        ValueBounds.of_stored(np.sqrt(sizes), asymmetry),
+        ValueBounds.of_stored(np.sqrt(sizes), is_near * asymmetry),
         largest,
         _in_float32_range(largest),
         asymmetry=float(asymmetry.max()),
     )
 
 
-def opaque_gram(kernel: Kernel, diagonal: Floats) -> Gram:
-    """For a kernel of which nothing is known but its diagonal."""
+def opaque_gram(kernel: Kernel, diagonal: Floats, asymmetry: float) -> Gram:
+    """For a kernel of which nothing is known but its diagonal, and the asymmetry near that."""
     bounded_sums = TiledSums(kernel, np.zeros(len(diagonal)))
     bounds, largest = ValueBounds.unknown(len(diagonal)), float(np.abs(diagonal).max())
-    return Gram(kernel, bounded_sums, diagonal, bounds, largest, fits_float32=False)
+    return Gram(
+        kernel, bounded_sums, diagonal, bounds, largest, fits_float32=False, asymmetry=asymmetry
+    )
 
 
 def _in_float32_range(*magnitudes: float) -> bool:

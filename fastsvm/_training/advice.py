@@ -9,8 +9,10 @@ from fastsvm._training.batch_solver import Outcome
 ROUNDING = 1e-12  # an asymmetry below this share of the largest value is none worth naming
 
 
-def shortfall(outcome: Outcome, params: dict[str, Any], flaws: list[str]) -> str:
-    """The text of a ConvergenceWarning. `flaws` are sentences on what is amiss with the input."""
+def shortfall(
+    outcome: Outcome, params: dict[str, Any], asymmetry: list[str], scaling: list[str]
+) -> str:
+    """The text of a ConvergenceWarning, given the advice of the two functions below."""
     reached = (
         f"The violation reached is {outcome.violation:.2g}, rounding errors included, against "
         f"tol={params['tol']:g}."
@@ -18,7 +20,7 @@ def shortfall(outcome: Outcome, params: dict[str, Any], flaws: list[str]) -> str
     softer = "lower C" if "C" in params else "raise nu"
     if outcome.is_w_optimal:
         cause = (
-            "coef_ and intercept_ are optimal, but the dual coefficients are not certified: "
+            "coef_ is optimal, but the intercept and the dual coefficients are not certified: "
             "float64 loses too many digits in adding up their large terms."
         )
         cure = f"To certify them, {softer} or raise tol."
@@ -34,7 +36,7 @@ def shortfall(outcome: Outcome, params: dict[str, Any], flaws: list[str]) -> str
     else:
         cause = "The solver has run out of float64 precision."
         cure = f"Raise tol, {softer} or scale the data."
-    return " ".join([cause, reached, cure, *flaws])
+    return " ".join([*asymmetry, cause, reached, cure, *scaling])
 
 
 def scaling_advice(oversized: list[Any]) -> list[str]:
@@ -49,6 +51,6 @@ def symmetry_advice(gram: Gram) -> list[str]:
     if gram.asymmetry <= ROUNDING * gram.largest:
         return []
     return [
-        "The likely cause is that the kernel matrix is not symmetric: K[i, j] and K[j, i] differ "
-        f"by up to {gram.asymmetry:.2g}. Use (K + K.T) / 2."
+        "The kernel matrix is not symmetric, which is the likely cause of what follows: K[i, j] "
+        f"and K[j, i] differ by up to {gram.asymmetry:.2g}. Use (K + K.T) / 2."
     ]

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from fastsvm._core.smo.status import Status
 from fastsvm._dual import formulations
 from fastsvm._dual.problems import Problems, Solutions
+from fastsvm._kernels.choice import is_built_in
 from fastsvm._training.batch_solver import BatchSolver, Trained
 from fastsvm._training.training_set import TrainingSet
 from fastsvm._typing import Floats
@@ -15,9 +16,10 @@ from fastsvm._typing import Floats
 # While NuSVR's coefficients add up to less than this many times `tol`, their rounding is harmless.
 SAFE_BUDGET = 1e12
 
-# A one-class frontier keeps clear of the rows on it by this share of the largest possible score,
-# which is beyond any prediction's rounding, but by no more than this share of `tol`.
-CLEARANCE, CLEARANCE_IN_TOL = 1e-9, 0.01
+# A one-class frontier keeps clear of the rows on it by a share of the largest possible score that
+# is beyond any prediction's rounding: in float64, or in float32 for the user's own kernel.
+CLEARANCE, SUPPLIED_CLEARANCE = 1e-9, 1e-6
+CLEARANCE_IN_TOL = 0.01  # it is never more than this share of `tol`
 
 
 def train_svr(
@@ -44,9 +46,11 @@ def train_nu_svr(
 def train_one_class(data: TrainingSet, sample_weight: Floats, nu: float) -> Trained:
     total, largest, tol = nu * sample_weight.sum(), data.gram.largest or 1, data.options.tol
     # Slopes shrink with nu and with the kernel's values, until `tol` would pass any model.
-    unit = min(total * min(largest, 1), 1)
+    typical = float(np.median(np.abs(data.gram.diagonal[sample_weight > 0]))) or largest
+    unit = min(total * min(typical, 1), 1)
     problem = formulations.one_class(sample_weight, nu, (1 - CLEARANCE_IN_TOL) * unit * tol)
-    clearance = min(CLEARANCE * total * largest, CLEARANCE_IN_TOL * problem.tol[0])
+    share = CLEARANCE if is_built_in(data.kernel.kernel) else SUPPLIED_CLEARANCE
+    clearance = min(share * total * largest, CLEARANCE_IN_TOL * problem.tol[0])
 
     def intercept(solution: Solutions) -> Floats:
         """Put every row below its bound inside. The others have at most nu of the weight."""

@@ -140,7 +140,7 @@ def test_badly_scaled_columns_are_named():
 
 def test_linear_weights_stay_optimal_where_the_dual_sum_cancels():
     X, y = data_for(SVC(), 5_000, 3, n_classes=2)
-    with pytest.warns(ConvergenceWarning, match="coef_ and intercept_ are optimal"):
+    with pytest.warns(ConvergenceWarning, match="coef_ is optimal"):
         model = SVC(kernel="linear").fit(X * [1, 1e7, 1], y)
     reference = SVC(kernel="linear").fit(X * [1, 1e2, 1], y)
     assert_allclose(model.coef_ * [1, 1e5, 1], reference.coef_, atol=1e-2)

@@ -60,13 +60,25 @@ def test_what_float64_cannot_prove_is_reported(model, offset):
     assert model.kkt_violation_ > model.tol
 
 
-@pytest.mark.parametrize("fill", [0, -999])
+@pytest.mark.parametrize("fill", [0, -999, 1e9])
 @pytest.mark.parametrize("model", [SVR(C=1e-5, epsilon=1e-6), NuSVR(C=1e-5)])
 def test_targets_in_a_tiny_unit_give_the_same_model(model, fill):
     X, y = data_for(model, 200)
     y[0] = 1e5 * fill
     usual = type(model)(C=1, tol=1e-5).fit(X, y).predict(X)
     assert_allclose(1e5 * model.fit(X, 1e-5 * y).predict(X), usual, atol=0.02)
+
+
+@pytest.mark.parametrize("model", [SVR(epsilon=0), NuSVR()])
+def test_targets_that_differ_by_rounding_alone_are_a_constant(model):
+    X, y = data_for(model, 200)
+    assert_allclose(model.fit(X, np.where(y > 0, 0.1 + 0.2, 0.3)).predict(X), 0.3)
+
+
+def test_a_fill_value_does_not_hide_a_tiny_one_class_kernel():
+    X = 1e-4 * (np.random.default_rng(0).normal(size=(500, 3)) + 5)
+    X[0, 0] = 1
+    assert 0.09 <= np.mean(OneClassSVM(kernel="linear", nu=0.1).fit_predict(X) == -1) <= 0.1
 
 
 @pytest.mark.parametrize("nu", [0.01, 0.1, 0.5])
@@ -87,17 +99,29 @@ def test_balanced_classes_under_a_tiny_C_share_the_boundary(n_rows):
     assert abs(model.intercept_[0]) < 0.01
 
 
-def test_a_slightly_asymmetric_matrix_is_solved_as_prediction_reads_it():
+@pytest.mark.parametrize("noise", [1e-7, 1e-4])
+def test_a_slightly_asymmetric_matrix_is_solved_as_prediction_reads_it(noise):
     X, y = data_for(SVC(), 300, n_classes=2)
-    matrix = rbf_kernel(X) + 1e-5 * np.random.default_rng(0).normal(size=(300, 300))
+    matrix = rbf_kernel(X) + noise * np.random.default_rng(0).normal(size=(300, 300))
     model = SVC(kernel="precomputed", C=100).fit(matrix, y)
     assert violation(model, matrix, y) <= model.kkt_violation_ <= model.tol
 
 
-def test_a_grossly_asymmetric_matrix_is_named():
-    X, y = data_for(SVC(), 60, n_classes=2)
-    with pytest.warns(ConvergenceWarning, match="not symmetric"):
-        SVC(kernel="precomputed", C=10).fit(rbf_kernel(X, X[::-1]), y)
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_an_asymmetric_matrix_that_does_not_converge_is_named(in_blocks):
+    matrix, y = np.random.default_rng(0).normal(size=(100, 100)), np.arange(100) % 2
+    model, X = SVC(kernel="precomputed", C=10), matrix
+    if in_blocks:
+        model = SVC(kernel=lambda a, b: matrix[np.ix_(a, b)], cache_size=0.01, max_iter=500)
+        X = np.arange(100)
+    with pytest.warns(ConvergenceWarning, match="^The kernel matrix is not symmetric"):
+        model.fit(X, y)
+
+
+def test_a_gamma_that_overflows_is_refused():
+    X, y = data_for(SVC())
+    with pytest.raises(ValueError, match="overflows"):
+        SVC().fit(1e-160 * X, y)
 
 
 @pytest.mark.parametrize("container", [sp.coo_array, sp.coo_matrix, sp.bsr_array, sp.dok_array])
