@@ -13,7 +13,9 @@ from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, copysign, fabs
 from libc.string cimport memset
 
-from fastsvm._core.linear.cholesky cimport factorisation_work, inner_products_work, outer_products_work
+from fastsvm._core.linear.cholesky cimport (
+    factorisation_work, inner_products_work, outer_products_work
+)
 from fastsvm._core.linear.design_matrix cimport column_at, entry_at, inner
 from fastsvm._core.linear.momentum cimport momentum
 from fastsvm._core.linear.losses cimport clip

@@ -9,7 +9,9 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from fastsvm._core.linear.cholesky cimport factorisation_work, inner_products_work, outer_products_work
+from fastsvm._core.linear.cholesky cimport (
+    factorisation_work, inner_products_work, outer_products_work
+)
 from fastsvm._core.linear.design_matrix cimport inner
 from fastsvm._core.linear.losses cimport stiffness
 
