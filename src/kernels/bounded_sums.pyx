@@ -13,12 +13,14 @@ from fastsvm._core.kernels.expansion cimport add_sums
 from fastsvm._core.kernels.kernel cimport Kernel
 from fastsvm._core.simd.loops cimport FLOAT64, CompensatedSums, whole_strips
 
-# Of a sum's magnitude, in roundings of half an epsilon: four in the vector loop, one for all that
-# the compensation misses, and one for the coefficients, which NuSVC and NuSVR round to publish.
+# A sum's error, relative to the sum of its terms' absolute values. It takes six roundings, each of
+# DBL_EPSILON / 2: four in the vector loop, one for all that the compensation misses, and one for
+# the coefficients, which NuSVC and NuSVR round once more on their way to `dual_coef_`.
 cdef double SUM_ERROR = 3 * DBL_EPSILON
 
 
 cdef class BoundedSums:
+    """The interface through which the certificate recomputes entries of the gradient."""
     cdef int add(
         self, Worker worker, Sources sources, const Py_ssize_t *targets, Py_ssize_t n_targets,
         double *sums, double *errors

@@ -54,7 +54,7 @@ cdef void distribute(
                 position = position_of(X.column(k), &chosen[0], chosen.shape[0])
                 if position >= 0:
                     dense[i, position] = <cython.floating> X.value(k)
-                elif n_left < values.shape[0]:  # unless another thread has altered X meanwhile
+                elif n_left < values.shape[0]:  # always, unless another thread has altered X
                     values[n_left] = <cython.floating> X.value(k)
                     if X.has_long_columns:
                         (<int64_t *> &columns[0])[n_left] = X.column(k)

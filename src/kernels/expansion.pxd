@@ -13,12 +13,12 @@ cdef struct Sources:
 # Several sums over the same sources, in the layout of a one-vs-one model. The sources come in runs,
 # one per class. Row r of the coefficients, within run s, adds to the sum numbered outputs[s, r].
 cdef struct Expansion:
-    const Py_ssize_t *sources
+    const Py_ssize_t *sources  # their rows of the kernel matrix
     Py_ssize_t n_sources
     const double *coef  # of shape (n_coef_rows, n_sources)
     Py_ssize_t n_coef_rows
-    const Py_ssize_t *run_ends
-    const Py_ssize_t *outputs
+    const Py_ssize_t *run_ends  # per run: one past its last source
+    const Py_ssize_t *outputs  # of shape (runs, n_coef_rows)
 
 
 cdef Py_ssize_t scratch_size(Kernel kernel) noexcept

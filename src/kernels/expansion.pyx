@@ -11,7 +11,8 @@ from fastsvm._core.runtime.thread_team cimport ThreadTeam
 from fastsvm._core.simd.loops cimport FLOAT64, Query, advance, ceil_div, loops_for, whole_strips
 
 
-# A loop over the packs of targets, which adds the terms of the sources from `start` to `stop`.
+# The arguments of `add_chunk_to_pack`. For one pack of targets, that adds the terms of a *chunk*:
+# the sources from `start` to `stop`.
 cdef struct SourceChunk:
     void *kernel
     Precision precision
@@ -22,7 +23,7 @@ cdef struct SourceChunk:
     const Py_ssize_t *targets
     Py_ssize_t n_targets
     Py_ssize_t pack_length  # targets per part of the loop
-    CompensatedSums sums  # plain ones, if they have no corrections
+    CompensatedSums sums  # added without compensation if `corrections` is NULL
 
 
 cdef Py_ssize_t scratch_size(Kernel kernel) noexcept:

@@ -1,4 +1,8 @@
-"""The kernels with a formula: dense columns through vector tiles, rare ones through an index."""
+"""The built-in kernels, which have a formula.
+
+Dense columns go through the vector loops. The *rare* columns of a sparse matrix, those with few
+entries, go through an inverted index. fastsvm/_kernels/layout.py makes these choices.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -19,17 +23,17 @@ METRICS = {"dot": DOT, "squared": SQUARED_DISTANCE, "manhattan": MANHATTAN}
 SHAPES = {"identity": IDENTITY, "decay": DECAY, "power": POWER, "tanh": TANH}
 
 cdef enum:
-    PANELS_BYTES = 1 << 21  # the most in one pack, since every thread may hold a pack of its own
+    PANELS_BYTES = 1 << 21  # the most dense data in a pack, since each thread may hold one
 
 
 @cython.final
 cdef class FormulaKernel(Kernel):
-    """See Formula in simd/loops.h. With `skip_zeros`, a query lists only its non-zero features."""
+    """A Formula (see src/simd/loops.h) between the rows of `sources` and those of `targets`."""
 
     cdef Points sources, targets
     cdef Formula formula
-    cdef Py_ssize_t width  # of the dense part
-    cdef bint skip_zeros
+    cdef Py_ssize_t width  # the number of dense columns
+    cdef bint skip_zeros  # whether a query lists only its non-zero features
     cdef bint indexed  # whether there are rare columns
     cdef bint guards_cancellation  # whether their distances go through `complete_distances`
 
@@ -54,7 +58,8 @@ cdef class FormulaKernel(Kernel):
         if self.indexed:
             self.shortest_pack = whole_strips(self.longest_pack // 2)
 
-    # A pack's memory holds its panels, then its terms, then its index.
+    # A pack's memory holds its dense columns in panels, then each point's term of the formula (for
+    # both, see src/simd/loops.h), and then the inverted index of its rare columns.
 
     cdef inline void *terms_of(self, const Pack *pack, Precision precision) noexcept nogil:
         return advance(pack.memory, whole_strips(pack.count) * self.width, precision)
@@ -67,7 +72,7 @@ cdef class FormulaKernel(Kernel):
         if not self.indexed:
             return self.dense_size(pack, precision)
         if pack.rows == NULL:
-            # A row appears at most once on each side, and again as padding.
+            # A row appears at most once on each side of a subproblem, and again as padding.
             n_entries = min(
                 pack.count * self.targets.rare.longest_row,
                 2 * (self.targets.rare.n_entries + STRIP * self.targets.rare.longest_row),

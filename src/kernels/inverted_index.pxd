@@ -1,7 +1,7 @@
 from fastsvm._core.kernels.matrices cimport Rows
 from fastsvm._core.simd.loops cimport Metric, Precision
 
-# The most rows in one index. A query looks up its columns once per index, so they should be many.
+# The most rows in one index. It is large because a query looks up its columns in every index.
 cdef enum:
     POSITION_BITS = 11
     INDEXED_PACK = 1 << POSITION_BITS

@@ -3,8 +3,9 @@
 The index lists, for each column, the packed rows that have it. Columns are hashed, so its size
 follows the number of entries and not the width of the matrix.
 
-A distance is then the two rows' norms less their overlap, which cancels between large rows that
-are nearly equal. `sparse_distance` is the slow and accurate way for those.
+A distance is then the two rows' norms plus their *overlap*: a correction from the columns that they
+share. That loses digits between large rows that are nearly equal, for which `sparse_distance` is
+the slow and accurate way.
 """
 
 from libc.math cimport fabs
@@ -22,17 +23,18 @@ cdef enum:
     LOOKAHEAD = 32  # columns looked up together, so that their cache misses overlap
 
 
-# A column's hash is one to one. Its top bits choose the bucket, so the key can drop POSITION_BITS
-# of them to make room for the row's position, and still tell the bucket's columns apart.
+# One stored value of a packed row. `key` is its column's hash, shifted left by POSITION_BITS, plus
+# the row's position in the pack. The hash is one to one, and the top bits that the shift drops are
+# implied by the bucket, so the key still tells the bucket's columns apart.
 cdef struct Entry:
     uint64_t key
     double value
 
 
-# The head of the index. The entries follow it, and then each bucket's first entry.
+# The head of the index. The entries follow it, and then the position of each bucket's first entry.
 cdef struct Index:
     Py_ssize_t n_entries
-    Py_ssize_t bucket_bits
+    Py_ssize_t bucket_bits  # there are 2 ** bucket_bits buckets
 
 
 cdef Py_ssize_t bucket_bits_for(Py_ssize_t n_entries) noexcept nogil:
@@ -129,7 +131,7 @@ cdef inline void scatter_column(
 ) noexcept nogil:
     cdef uint64_t wanted = hashed(column) << POSITION_BITS
     cdef double x, z, overlap
-    # Another column in the bucket meets a zero, which is cheaper than a branch.
+    # An entry of another column in the bucket is paired with zero, which is cheaper than a branch.
     cdef double by_match[2]
     by_match[0], by_match[1] = 0, value if metric == DOT or metric == MANHATTAN else -2 * value
     while entry < stop:

@@ -2,7 +2,8 @@ from fastsvm._core.runtime.thread_team cimport Worker
 from fastsvm._core.simd.loops cimport Precision, Query
 
 cdef enum:
-    # Kernel rows computed together: a multiple of the tile's 6, few enough to stay in L2.
+    # Kernel rows computed together: a multiple of the 6 that src/simd/tile.h holds in registers,
+    # and few enough to stay in the L2 cache.
     GROUP = 48
 
 

@@ -16,15 +16,15 @@ from fastsvm._core import costs
 
 cdef enum:
     PACKS_PER_THREAD = 8  # enough parts to even out the load
-    CHUNK_BYTES = 1 << 22  # of queries staged at once: they should stay in the last-level cache
-    LONGEST_CHUNK = 4096  # beyond this, packing the targets again for each chunk costs nothing
+    CHUNK_BYTES = 1 << 22  # of a chunk, the queries staged at once, to fit the last-level cache
+    LONGEST_CHUNK = 4096  # queries: enough to make repacking the targets per chunk negligible
     STAGING_BYTES = 1 << 16  # staged in one part: less is not worth handing to another thread
     ROWS_AHEAD = 1  # of a stored matrix: reading one row takes about as long as fetching the next
 
-cdef double CYCLES_PER_POLL = 2e8  # in float32, which leaves float64 well within a second
+cdef double CYCLES_PER_POLL = 2e8  # between looks for Ctrl-C: well under a second, even in float64
 
 
-# A loop that stages `count` queries, `per_part` at a time, into `memory`.
+# The arguments of `stage_part`, which stages `count` queries into `memory`, `per_part` at a time.
 cdef struct Staging:
     void *kernel
     Query *queries
@@ -43,7 +43,10 @@ cdef int stage_part(void *context, Py_ssize_t part, char *scratch) except -1 nog
 
 
 cdef class Kernel:
-    """The defaults suit a kernel that needs nothing but row numbers."""
+    """Computes kernel values: `stage` the sources, `fill` a pack of targets, and `evaluate` a tile.
+
+    A subclass that needs only row numbers overrides just `evaluate`. The fields are in kernel.pxd.
+    """
 
     def __cinit__(self):
         self.shortest_pack = STRIP
@@ -54,20 +57,26 @@ cdef class Kernel:
         return 0
 
     cdef void fill(self, Pack *pack, Precision precision) noexcept nogil:
+        """Lay out the targets `pack.rows` in `pack.memory`."""
         pass
 
     cdef void stage(self, Query *query, char *memory, Precision precision) noexcept nogil:
+        """Lay out the source `query.row` in `memory`, which has `query_size` bytes."""
         pass
 
     cdef int evaluate(
         self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
         void **out
     ) except -1 nogil:
-        """Each row of `out` has room for the pack's count, rounded up to whole strips."""
+        """out[r][j] = k(queries[r], the pack's target j).
+
+        Each row of `out` has room for the pack's count, rounded up to whole strips.
+        """
         with gil:
             raise NotImplementedError
 
     cdef Py_ssize_t pack_length(self, Py_ssize_t n_targets, int n_threads) noexcept nogil:
+        """The number of targets per pack that gives these threads an even load."""
         cdef Py_ssize_t n_packs = 1 if n_threads == 1 else PACKS_PER_THREAD * n_threads
         cdef Py_ssize_t length = whole_strips(ceil_div(n_targets, n_packs))
         return max(self.shortest_pack, min(length, self.longest_pack))
@@ -150,7 +159,7 @@ cdef inline void gather(
     const char *row, const char *later_row, const Py_ssize_t *offsets, Py_ssize_t count,
     cython.floating *out
 ) noexcept nogil:
-    """A pack's stretch of a row is too short for the processor to fetch ahead by itself."""
+    """Copy a row's values at `offsets`, and prefetch a later row's: the processor would not."""
     cdef Py_ssize_t j
     for j in range(count):
         prefetch(later_row + offsets[j])

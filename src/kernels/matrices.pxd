@@ -15,10 +15,10 @@ cdef enum StoredType:
     AS_DOUBLE
 
 
-# A dense matrix in row-major order, or a CSR matrix of floats or doubles.
+# A view of X: a dense matrix in row-major order, or a CSR matrix of floats or doubles.
 @cython.final
 cdef class Rows:
-    cdef readonly Py_ssize_t n_rows, n_columns, n_entries, longest_row
+    cdef readonly Py_ssize_t n_rows, n_columns, n_entries, longest_row  # the last in entries
     cdef StoredType stored_as
     cdef const char *values  # the stored entries, of `item_size` bytes each
     cdef Py_ssize_t item_size

@@ -73,7 +73,7 @@ def most_differences(X, const double[::1] point):
 
 
 def sparse_norms(X, bint is_squared):
-    """Each CSR row's sum of squares or of sizes, in the order that the inverted index adds them."""
+    """Each CSR row's sum of squares or of absolute values, added in the inverted index's order."""
     cdef Rows matrix = Rows(X)
     cdef Py_ssize_t i, k
     result = np.zeros(matrix.n_rows)
@@ -87,7 +87,10 @@ def sparse_norms(X, bint is_squared):
 
 def survey_square(const double[:, :] K, Py_ssize_t start, Py_ssize_t stop, double[::1] largest,
                   double[::1] asymmetry):
-    """Raise both bounds at i and j to cover K[i, j] and K[j, i], for start <= i < stop, j <= i."""
+    """Update each row's largest |K[i, j]| or |K[j, i]|, and its largest |K[i, j] - K[j, i]|.
+
+    One call covers the pairs with start <= i < stop and j <= i, for both row i and row j.
+    """
     cdef Py_ssize_t block, i, j
     cdef double size, difference, row_size, row_difference
     with nogil:

@@ -79,11 +79,12 @@ cdef void convert_any(Rows X, const double *centre, real *values, Query *query) 
 
 @cython.final
 cdef class Points:
-    """Row i is `dense[i]` minus a centre, followed by `rare[i]`, a CSR matrix or None.
+    """A kernel's sources or targets. Row i is `dense[i]` minus a centre, followed by `rare[i]`.
 
-    `centres` has one centre for float32 and one for float64. `terms` holds each row's part in the
-    kernel's formula (see simd/loops.h). `rare_norms` is given if the rare part's distances must be
-    protected from cancellation (see inverted_index.pyx), and is then no part of `terms`.
+    `rare` is a CSR matrix of the columns that have few entries, or None. `centres` has one centre
+    for float32 and one for float64. `terms` holds each row's term(x) in the kernel's formula (see
+    src/simd/loops.h). `rare_norms` is given if the rare columns' distances must be protected from
+    cancellation (see inverted_index.pyx), and is then left out of `terms`.
     """
 
     def __init__(self, dense, centres, rare, terms, rare_norms=None):
@@ -97,7 +98,7 @@ cdef class Points:
         self, const Py_ssize_t *rows, Py_ssize_t count, Precision precision, void *panels,
         void *terms
     ) noexcept nogil:
-        """The last row is repeated to fill the last strip."""
+        """Write these rows to `panels` and `terms`, repeating the last one to fill its strip."""
         cdef Py_ssize_t j
         if precision == FLOAT32:
             interleave_any(self.dense, self.centre(precision), rows, count, <float *> panels)

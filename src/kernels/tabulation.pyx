@@ -17,7 +17,7 @@ cdef class Tabulator(Worker):
     cdef Kernel kernel
     cdef const Py_ssize_t[::1] sources, targets
     cdef double[:, ::1] table
-    cdef bint symmetric
+    cdef bint symmetric  # whether the sources are the targets, so that half can be mirrored
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
         """Fill the table's columns for one pack of targets."""

@@ -22,10 +22,10 @@ cdef struct Sample:
     const double *weights  # sample weights, negated for the second class
     Py_ssize_t count
     double first_target  # the probability of the first class that its rows should get
-    double second_target
+    double second_target  # the same probability for the second class's rows
 
 
-# Of the negative log-likelihood, in A and B.
+# The first and second derivatives of the negative log-likelihood, in A and B.
 cdef struct Derivatives:
     double a, b, aa, ab, bb
 

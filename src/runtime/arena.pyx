@@ -51,7 +51,7 @@ cdef class Arena:
         self.mark = Mark(&self.list_head, NULL)
 
     cdef Block *allocate(self, Py_ssize_t size) except NULL:
-        # A whole number of such requests, since rows and packs come in long runs of one size.
+        # Make room for a whole number of such requests: rows and packs come in runs of one size.
         size += CACHE_LINE
         size *= 1 + max(min(3 * self.reserved, LARGEST_BLOCK), FIRST_BLOCK) // size
         size += 3 * CACHE_LINE

@@ -21,7 +21,8 @@ static inline int openmp_threads(void) { return omp_get_max_threads(); }
 static inline int openmp_threads(void) { return 1; }
 #endif
 
-/* A forked child waits for its parent's threads, unless they were dismissed. GNU OpenMP can do so. */
+/* A forked child would wait for ever for its parent's OpenMP threads, unless they are shut down
+ * before the fork. Only GNU OpenMP is relied on to do that. */
 #ifdef _LIBGOMP_OMP_LOCK_DEFINED
 #define CAN_DISMISS_THREADS 1
 static inline void dismiss_openmp_threads(void) { omp_pause_resource_all(omp_pause_soft); }

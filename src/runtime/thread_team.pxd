@@ -9,8 +9,8 @@ ctypedef int (*LoopBody)(void *context, Py_ssize_t part, char *scratch) except -
 
 # The loop that a worker is running, from which idle workers may claim parts.
 cdef struct SharedLoop:
-    int64_t unclaimed  # the range of parts: its start in the low half, its end in the high half
-    int64_t finished  # the count of parts
+    int64_t unclaimed  # a range of parts: its start in the low 32 bits, its end in the high ones
+    int64_t finished  # how many parts are done
     LoopBody body
     void *context  # the body's first argument
     char padding[96]  # gives each worker's loop cache lines of its own
@@ -18,13 +18,13 @@ cdef struct SharedLoop:
 
 @cython.final
 cdef class ThreadTeam:
-    cdef int size
+    cdef int size  # the number of threads
     cdef SharedLoop *loops  # one per worker
     cdef int64_t n_tasks, next_task, tasks_finished
     cdef int64_t failed  # set by the first error, which then cancels every worker
     cdef double last_check  # when signals were last looked for
-    cdef Arena memory
-    cdef object error, report
+    cdef Arena memory  # for `loops`
+    cdef object error, report  # the first exception, and the progress callback or None
 
     cdef int run(self, list workers, Py_ssize_t n_tasks) except -1
     cdef void run_worker(self, Worker worker) noexcept

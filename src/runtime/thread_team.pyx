@@ -37,7 +37,7 @@ cdef enum:
     # others, and sleeps once the pause has lasted some milliseconds.
     SPINS = 2_000
     YIELDS = 10_000
-    HALF = 32  # bits of a range of parts
+    HALF = 32  # bits for each end of `SharedLoop.unclaimed`
 
 
 class Cancelled(Exception):
@@ -76,7 +76,11 @@ cdef int cancel() except -1 with gil:
 
 
 cdef Py_ssize_t claim(SharedLoop *loop, bint own) noexcept nogil:
-    """A part, or -1. Owner and helpers start at opposite ends, so each keeps meeting its data."""
+    """Take an unclaimed part of the loop, or return -1.
+
+    The loop's owner takes from the start and helpers from the end, so that from one loop to the
+    next each tends to get the parts whose data is in its own core's cache.
+    """
     cdef int64_t parts, start, end
     while True:
         parts = shared_load(&loop.unclaimed)
@@ -92,7 +96,10 @@ cdef Py_ssize_t claim(SharedLoop *loop, bint own) noexcept nogil:
 
 @cython.final
 cdef class ThreadTeam:
-    """`report`, if given, is called now and then on the caller's thread."""
+    """Runs numbered tasks on `size` threads, each with a Worker. Its fields are in the .pxd file.
+
+    `report`, if given, is called now and then on the caller's thread.
+    """
 
     def __init__(self, int size, report=None):
         self.size = size
@@ -140,7 +147,7 @@ cdef class ThreadTeam:
 
 
 cdef class Worker:
-    """One thread of a team. A subclass says what a task is."""
+    """One thread of a team, with its working memory. A subclass's `perform` does one task."""
 
     def __init__(self, ThreadTeam team, int index, Py_ssize_t scratch_size):
         self.team = team
@@ -153,7 +160,7 @@ cdef class Worker:
             raise NotImplementedError
 
     cdef int parallel_for(self, LoopBody body, void *context, Py_ssize_t n_parts) except -1 nogil:
-        """Run all parts of a loop, with any idle threads. The body may raise in a team of one."""
+        """Run all parts of a loop, helped by idle threads. Only a lone thread's body may raise."""
         cdef SharedLoop *loop = &self.team.loops[self.index]
         cdef Py_ssize_t part, waited = 0
         if n_parts == 1 or self.team.size == 1:
@@ -233,7 +240,10 @@ cdef class FunctionWorker(Worker):
 
 
 def run_in_team(function, Py_ssize_t n_tasks, int n_threads):
-    """[function(0), function(1), ...]. An error or Ctrl-C stops all at their `check_cancelled`."""
+    """[function(0), function(1), ...], computed in parallel.
+
+    After an error or Ctrl-C, each running task stops at its next call of `check_cancelled`.
+    """
     if n_threads == 1:
         return [function(task) for task in range(n_tasks)]
     cdef ThreadTeam team = ThreadTeam(n_threads)

@@ -1,4 +1,4 @@
-"""Counts a solver's work, which decides when methods change and when Ctrl-C is looked for.
+"""Counts a linear solver's work, which decides when to change methods and to look for Ctrl-C.
 
 The unit is one stored entry of a sparse row in one product, a nanosecond or less. Unlike the
 clock, a count gives the same model on every run.

@@ -5,11 +5,12 @@ from fastsvm._core.smo.kernel_product cimport KernelProduct
 from fastsvm._core.smo.subproblem cimport Subproblem, Side
 
 
-# What has happened to a gradient since its errors were last bounded.
+# A record of the gradient's updates since its rounding errors were last bounded. `bound_errors`
+# turns it into an addition to those bounds.
 cdef struct Drift:
     const double *lengths  # per kernel row, such that |K[i, j]| <= lengths[i] * lengths[j]
-    double *start  # the coefficients at that time
-    double n_updates  # kernel rows added to it
+    double *start  # the coefficients when the record began
+    double n_updates  # kernel rows added to the gradient since then
     double distance  # the sum over those rows of |change of coefficient| * length
 
 

@@ -14,9 +14,9 @@ from fastsvm._core.smo.subproblem cimport Variables, side_of
 
 # An error below this share of `tol` is not worth a recomputation. It still counts in the bound.
 cdef double NEGLIGIBLE = 1e-4
-# Of a slope's own size, in roundings of half an epsilon: one for the end of its sum, three for
-# adding epsilon and the error and for comparing, and four for the intercept that is made of it.
-# As many again let the bound stand when it is checked from float64 predictions.
+# The error allowed in a slope, relative to its magnitude. It takes eight roundings, each of
+# DBL_EPSILON / 2: one to end its sum, three to add epsilon and the error and to compare, and four
+# for the intercept. Eight more let the bound stand when it is checked from float64 predictions.
 cdef double SLOPE_ERROR = 8 * DBL_EPSILON
 
 
@@ -26,7 +26,7 @@ cdef void restart(Drift *drift, const Subproblem *sub) noexcept nogil:
 
 
 cdef void reset_errors(Subproblem *sub, Drift *drift, double error) noexcept nogil:
-    """Declare every entry's error: zero for an exact gradient, infinite for one of unknown past."""
+    """Set every error bound: to zero for an exact gradient, or infinity if nothing is known."""
     cdef Py_ssize_t i
     for i in range(sub.n):
         sub.error[i] = error
@@ -34,9 +34,10 @@ cdef void reset_errors(Subproblem *sub, Drift *drift, double error) noexcept nog
 
 
 cdef void bound_errors(Subproblem *sub, Drift *drift, const double *error_factors) noexcept nogil:
-    """Add the drift to the errors. K[i, j] was off by error_factors[i] * error_factors[j] at most.
+    """Widen the gradient's error bounds to cover the updates in `drift`, and clear that record.
 
-    A kernel value has the same error at every use, so only a coefficient's net change counts.
+    The computed K[i, j] is off by at most error_factors[i] * error_factors[j]. It has the same
+    error at every use, so only a coefficient's net change counts.
     """
     cdef Py_ssize_t i
     cdef double largest_entry, weighted_factors = 0
@@ -52,7 +53,7 @@ cdef void bound_errors(Subproblem *sub, Drift *drift, const double *error_factor
 
 
 cdef inline bint is_doubtful(const Subproblem *sub, Py_ssize_t i, double tol) noexcept nogil:
-    """Whether this slope could be one of its side's two extremes. So could any with a NaN error."""
+    """Whether its error could make this slope an extreme of its side. A NaN error always could."""
     cdef const Side *side = side_of(sub, i)
     # Twice the error, because the extremes themselves are about to be corrected.
     cdef double reach = 2 * sub.error[i]
@@ -65,7 +66,10 @@ cdef inline bint is_doubtful(const Subproblem *sub, Py_ssize_t i, double tol) no
 cdef int recompute_doubtful(
     Subproblem *sub, const double *linear, double tol, Worker worker, KernelProduct product
 ) except -1 nogil:
-    """Call `bound_errors` first. `linear` is p, indexed by the subproblem's `parent_index`."""
+    """Recompute in float64 each gradient entry whose error could hide the largest violation.
+
+    Call `bound_errors` first. `linear` is p, indexed by the subproblem's `parent_index`.
+    """
     mark = worker.arena.mark
     cdef Py_ssize_t *doubtful = worker.arena.indices(sub.n)
     cdef char *is_recomputed = <char *> memset(worker.arena.take(sub.n), False, sub.n)
@@ -84,6 +88,7 @@ cdef int recompute_doubtful(
 
 
 cdef SlopeBounds bound_slopes(const Subproblem *sub, const Side *side) noexcept nogil:
+    """The side's extreme slopes, each widened by its error bound."""
     cdef SlopeBounds bounds = SlopeBounds(-INFINITY, INFINITY)
     cdef Py_ssize_t i
     cdef double error

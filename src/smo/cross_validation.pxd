@@ -6,10 +6,10 @@ from fastsvm._core.smo.subproblem cimport Subproblem
 
 # One problem of a batch (see fastsvm/_dual/problems.py).
 cdef struct Problem:
-    Py_ssize_t index
+    Py_ssize_t index  # in the batch
     Py_ssize_t offset  # of its first variable in the batch's arrays
     const double *linear  # p, from that variable on
-    const double *totals  # per side
+    const double *totals  # the fixed sum of each side
     double tol
 
 

@@ -12,11 +12,12 @@ from fastsvm._core.smo.feasibility cimport make_feasible
 from fastsvm._core.smo.status cimport RUNNING, Progress
 from fastsvm._core.smo.subproblem cimport multiplier, refresh, violation_of
 
-# A fold is solved to this share of its decisions' scale. They only feed a two-parameter fit, whose
-# sampling error is larger by far.
+# A fold's tolerance is this share of the spread of its decision values. They only feed Platt's
+# two-parameter fit, whose sampling error is far larger.
 cdef double FOLD_SHARE = 0.05
-# Stretching a class's bounds moves all its bounded coefficients, at a kernel row each.
-# A stretch within this share of 1 is skipped while the class has this share of room to spare.
+# A fold multiplies each class's bounds by a *stretch*, to keep the classes in balance. That moves
+# every coefficient at a bound, which costs a kernel row each. So a stretch within the first share
+# of 1 is skipped, as long as the class leaves the second share of its bounds unused.
 cdef double SLIGHT_STRETCH = 0.02, AMPLE_ROOM = 0.1
 
 
@@ -24,8 +25,8 @@ cdef double SLIGHT_STRETCH = 0.02, AMPLE_ROOM = 0.1
 cdef struct Fold:
     const Problem *problem
     const Py_ssize_t *numbers  # each variable's fold, indexed by `parent_index`
-    Py_ssize_t number
-    double share  # the factor on the totals
+    Py_ssize_t number  # of this fold
+    double share  # the factor on the sides' fixed sums
     const double *stretches  # the factors on the bounds of the positive and the negative class
 
 
@@ -41,7 +42,7 @@ cdef class CrossValidation:
     cdef int run(
         self, Decomposition solver, Subproblem *sub, const Problem *problem
     ) except -1 nogil:
-        """`sub` holds the whole solution, and is used up."""
+        """Solve each fold. `sub` holds the solution for all rows, and is overwritten."""
         cdef Subproblem solved = sub[0]
         cdef Progress *reported = solver.progress
         cdef Progress unreported
@@ -71,6 +72,7 @@ cdef class CrossValidation:
 cdef int start_fold(
     Decomposition solver, Subproblem *sub, const Subproblem *solved, const Fold *fold
 ) except -1 nogil:
+    """Give `sub` the fold's bounds, and move it to a feasible point near the `solved` one."""
     cdef Py_ssize_t i, s
     cdef double stretch
     cdef double stretches[2]
@@ -97,7 +99,7 @@ cdef int start_fold(
 cdef bint solve_fold(
     Decomposition solver, Subproblem *sub, const Fold *fold, double tightest, double loosest
 ) except -1 nogil:
-    """Tighten the tolerance until it is small against the decisions. Tells if that worked."""
+    """Solve to a tolerance that is small against the decision values. Returns if it got there."""
     cdef double tol = min(FOLD_SHARE, loosest)
     while True:
         solver.optimise(sub, tol, INFINITY)

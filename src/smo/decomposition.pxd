@@ -13,22 +13,22 @@ from fastsvm._core.smo.working_set cimport WorkingSet
 cdef class Decomposition(Worker):
     # The kernel matrix:
     cdef Kernel kernel
-    cdef const double *diagonal
-    cdef KernelProduct product  # keeps the gradient
-    cdef KernelRows rows  # of the subproblem being optimised, which `product` caches
-    cdef KernelRows block_rows  # of the present working set
+    cdef const double *diagonal  # K[i, i], per training row
+    cdef KernelProduct product  # updates the gradient
+    cdef KernelRows rows  # the cached kernel rows of the subproblem, shared with `product`
+    cdef KernelRows block_rows  # the working set's block: the kernel among its variables alone
 
     # Settings:
     cdef bint shrinking
-    cdef Py_ssize_t max_steps
+    cdef Py_ssize_t max_steps  # for the problem in hand
     cdef double coef_limit  # a coefficient of this size stands for infinity
-    cdef Precision precision
+    cdef Precision precision  # of the kernel values
 
     # The state of the problem in hand:
     cdef Status status  # RUNNING, or what has made further rounds pointless
-    cdef Progress *progress
-    cdef Drift drift  # for the certificate
-    cdef Py_ssize_t n_last_moved  # variables, by the last round
+    cdef Progress *progress  # the counts that Python reads
+    cdef Drift drift  # the gradient's updates, whose rounding the certificate must allow for
+    cdef Py_ssize_t n_last_moved  # how many variables the last round moved
     cdef double work  # estimated processor cycles so far
     cdef double resolution  # the smallest violation that rounding lets the steps reach
 

@@ -1,6 +1,6 @@
 """The solver's main loop: rounds of SMO steps on a working set, and shrinking when it pays.
 
-A *round* selects a working set of some hundred variables, takes steps among them while their block
+A *round* selects a working set of hundreds of variables, takes steps among them while their *block*
 of the kernel matrix stays in the processor's cache, and then updates the whole gradient with only
 the rows that moved. Decomposition is from Osuna, Freund and Girosi, "An improved training algorithm
 for support vector machines", 1997.
@@ -31,44 +31,45 @@ cdef double STEP = costs.STEP, CACHED_VALUE = costs.CACHED_VALUE
 # A round ends when its violation has fallen to this share. By then, variables outside the working
 # set are likely to violate more.
 cdef double ROUND_REDUCTION = 0.1
-# A working set of all variables has none outside, and its rounds end only to consider shrinking.
+# The same when the working set is the whole subproblem. Such a round ends only to try shrinking.
 cdef double WHOLE_ROUND_REDUCTION = 0.01
 
 # With more than this share of the variables active, a smaller subproblem does not repay its copy.
 cdef double SHRINK_BELOW = 0.7
-# The share of the free variables' rows that a large subproblem finds in its cache.
+# The usual share of the free variables' kernel rows that a large subproblem finds in its cache.
 cdef double REUSED_SHARE = 0.15
-# The active variables get this many times the work that it costs to check the inactive ones again.
+# The inactive variables are checked again after this many times the work that the check costs.
 cdef double WORK_PER_CHECK = 10
 
-# A working set's block is computed up front, by all threads, if the last round moved this share of
-# as many variables. Otherwise the steps compute only the rows that they need.
+# A working set's block is computed up front, by all threads, if the last round moved at least this
+# share of the working set's size. Otherwise the steps compute only the rows that they need.
 cdef double EAGER_SHARE = 0.4
 # Extrapolation needs this share of free variables, or too many of them would run into bounds...
 cdef double LEAST_FREE_SHARE = 0.5
-# ... and enough of them for this many working sets, or there is no zigzag to straighten.
+# ... and enough of them to fill this many working sets, since with fewer the rounds do not zigzag.
 cdef double LEAST_FREE_SETS = 1.5
 
-# A variable that leaves zero is charged this share of its row's cost: shrinking defers the rest.
+# When a variable leaves zero, `work` grows by this share of the cost of its kernel row. The rest of
+# the row belongs to inactive variables, and shrinking puts that off.
 cdef double NEW_ROW_SHARE = 0.25
 
 cdef enum:
-    # A working set's size follows the number of free variables. Fewer make rounds too short.
+    # A working set's size follows the number of free variables. Below this, rounds are too short.
     SMALLEST_WORKING_SET = 128
-    # A larger one's block leaves the processor's caches. That pays only if the subproblem has
-    # this many variables for each of the working set's.
+    # Above this size, the block no longer fits in the processor's caches. That pays only if the
+    # subproblem has VARIABLES_PER_MEMBER variables for each one in the working set.
     USUAL_WORKING_SET = 1024
     VARIABLES_PER_MEMBER = 8
-    STEPS_PER_VARIABLE = 10  # in a round, so that a slow one lets other variables have a turn
+    STEPS_PER_VARIABLE = 10  # the most in a round, so that a slow working set is replaced
 
 
 cdef class Decomposition(Worker):
-    """A worker that can optimise a Subproblem. decomposition.pxd describes its fields."""
+    """One thread's SMO solver, which optimises a Subproblem. Its fields are in the .pxd file."""
 
     def __init__(self, team, index, gram, Py_ssize_t cache_size, Py_ssize_t pack_budget):
         self.kernel = gram.kernel
         super().__init__(team, index, scratch_size(self.kernel))
-        # A usual block is needed however small the cache. A larger one comes out of the cache.
+        # A block of the usual size is always allowed. Any more is taken from the cache's budget.
         usual, largest = block_size(USUAL_WORKING_SET), block_size(LARGEST_WORKING_SET)
         extra = min(largest - usual, cache_size // 4)
         self.rows = KernelRows(self.kernel, cache_size - extra, pack_budget)
@@ -80,7 +81,7 @@ cdef class Decomposition(Worker):
         cdef WorkingSet chosen
         cdef History history = History(Iterate(NULL, NULL), Iterate(NULL, NULL), 0)
         cdef Py_ssize_t n_support_elsewhere = self.progress.n_support - sub.n_support
-        cdef double before, share, wasted = 0  # on inactive variables
+        cdef double before, share, wasted = 0  # work spent on inactive variables
         cdef bint is_due
         mark = self.arena.mark
         start_working_set(&chosen, sub, LARGEST_WORKING_SET, self.arena)
@@ -90,7 +91,8 @@ cdef class Decomposition(Worker):
             and self.work < work_limit
         ):
             share = active_share(sub) if self.shrinking and sub.n > 4 * STRIP else 1
-            # Waiting until the waste equals the cost is never worse than twice the better choice.
+            # Shrink once the wasted work equals the cost of shrinking. That costs at most twice as
+            # much as the best choice in hindsight.
             is_due = share < SHRINK_BELOW and wasted >= self.cost_of_shrinking(sub)
             if is_due and self.optimise_active(sub, tol, work_limit):
                 wasted = history.length = 0
@@ -119,7 +121,7 @@ cdef class Decomposition(Worker):
         extract_active(&active, sub, self.arena)
         if active.n < sub.n:
             self.optimise(&active, tol, min(work_limit, self.work + WORK_PER_CHECK * cost_of_check))
-            self.rows.sub = NULL  # `active` is about to end
+            self.rows.sub = NULL  # it must not point to `active` after this call
             self.work += self.kernel.cost * reconstruct_gradient(
                 sub, &active, self, self.product, self.precision, &self.drift
             )
@@ -127,6 +129,7 @@ cdef class Decomposition(Worker):
         return active.n < sub.n
 
     cdef int run_round(self, Subproblem *sub, WorkingSet *chosen, double tol) except -1 nogil:
+        """Select a working set, take steps within it, and update the whole gradient."""
         cdef Subproblem block
         self.rows.bind_unless_bound(self, sub, self.precision)
         select_working_set(chosen, sub, self.working_set_size(sub), self)
@@ -144,13 +147,14 @@ cdef class Decomposition(Worker):
         return 0
 
     cdef int run_whole_round(self, Subproblem *sub, double tol) except -1 nogil:
-        """A round whose working set is the subproblem itself, so its rows last between rounds."""
+        """A round whose working set is the subproblem itself, so its kernel rows stay cached."""
         cdef Py_ssize_t i
         self.rows.bind_unless_bound(self, sub, self.precision)
         mark = self.arena.mark
         cdef double *before = self.arena.copy_of(sub.coef, sub.n)
         self.step(self.rows, max(tol, WHOLE_ROUND_REDUCTION * violation_of(sub)))
-        # The steps left the gradient alone. Go back, and make their whole move with the gradient.
+        # The steps changed the coefficients but not the gradient. So restore the old coefficients,
+        # and let `move_to` change both.
         cdef double *after = self.arena.copy_of(sub.coef, sub.n)
         for i in range(sub.n):
             if after[i] != before[i]:
@@ -174,6 +178,7 @@ cdef class Decomposition(Worker):
         return 0
 
     cdef int step(self, KernelRows rows, double target) except -1 nogil:
+        """Take SMO steps on the subproblem of `rows`, count them, and notice if none was taken."""
         cdef Py_ssize_t allowed = min(
             self.max_steps - self.progress.n_steps, STEPS_PER_VARIABLE * rows.sub.n
         )
@@ -227,6 +232,7 @@ cdef class Decomposition(Worker):
         return n_moved
 
     cdef bint may_zigzag(self, const Subproblem *sub) noexcept nogil:
+        """Whether so many variables are free that successive rounds may undo each other's moves."""
         return sub.n_free > max(
             LEAST_FREE_SHARE * sub.n, LEAST_FREE_SETS * self.working_set_size(sub)
         )

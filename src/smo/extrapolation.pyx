@@ -23,7 +23,7 @@ cdef struct Plane:
 
 
 cdef int remember(History *history, const Subproblem *sub, Arena arena) except -1 nogil:
-    """Call it before a round."""
+    """Record the point from which a round is about to start."""
     history.recent, history.older = history.older, history.recent
     if history.recent.coef == NULL:
         history.recent = Iterate(arena.doubles(sub.n), arena.doubles(sub.n))
@@ -76,7 +76,7 @@ cdef bint extrapolate(
     cdef double totals[2]
     cdef Py_ssize_t i
     totals[0] = totals[1] = 0
-    for i in range(sub.n):  # `older` is no longer needed, so it gets this iterate, for an undo
+    for i in range(sub.n):  # `older` is no longer needed, so it saves this point for an undo
         here = sub.gradient[i]
         sub.gradient[i] += a * (here - recent.gradient[i]) + b * (
             recent.gradient[i] - older.gradient[i]
@@ -94,7 +94,7 @@ cdef bint extrapolate(
 
 
 cdef bint undo_if_worse(const History *history, Subproblem *sub) noexcept nogil:
-    """Undo an extrapolation if, within the bounds, it lowered the objective. Tells if it did."""
+    """Undo an extrapolation if, within the bounds, it gained nothing. Returns whether so."""
     cdef Iterate before = history.older
     cdef Py_ssize_t s, i
     cdef double centre, gain = 0

@@ -1,4 +1,4 @@
-"""Brings any coefficients, be they zero or an earlier solution, within the constraints."""
+"""Makes coefficients, such as zeros or an earlier solution, meet the bounds and the fixed sums."""
 
 from libc.math cimport fabs
 
@@ -9,7 +9,7 @@ from fastsvm._core.smo.subproblem cimport Side, is_free
 cdef double ROUNDING = 1e-14
 # A rescaled coefficient within this share of a bound belongs on it.
 SNAP = 1e-12
-# A remainder is put on its bound only if that moves the gradient by less than this share of `tol`.
+# `snap_remainders` may move the gradient by less than this share of `tol`.
 cdef double SNAP_EFFECT = 1e-3
 
 # Which variables take up a difference in the sum, from the least to the most disruptive.
@@ -52,9 +52,10 @@ cdef bint sums_hold(const Subproblem *sub, const double *totals, double share) n
 cdef void snap_remainders(
     double *coef, const Subproblem *sub, double share, const double *diagonal, double tol
 ) noexcept nogil:
-    """Put on its bound a free variable that only the rounding of its side's sum keeps off it.
+    """Put a variable on its bound if only the rounding of its side's sum keeps it off.
 
-    With no other free variable, it would pull the intercept from the middle of its range to an end.
+    Any intercept in a range is optimal when no variable is free. One that is free by rounding alone
+    would pull the intercept from the middle of that range to an end.
     """
     cdef Py_ssize_t s, i
     cdef double size, nearest, distance
@@ -75,7 +76,7 @@ cdef void snap_remainders(
 cdef double excess_of(
     const double *coef, const Side *side, double total, double *size
 ) noexcept nogil:
-    """The side's sum less its total. `size` gets the sum of their sizes."""
+    """The side's sum less its total. `size` gets the sum of the terms' absolute values."""
     cdef Py_ssize_t i
     cdef double excess = -total, correction = 0
     size[0] = fabs(total)

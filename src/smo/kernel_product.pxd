@@ -19,5 +19,5 @@ cdef class KernelProduct:
 
 @cython.final
 cdef class TiledProduct(KernelProduct):
-    cdef KernelRows rows
-    cdef BoundedSums bounded_sums
+    cdef KernelRows rows  # for `update_gradient`
+    cdef BoundedSums bounded_sums  # for `recompute_gradient`

@@ -1,8 +1,8 @@
 """The solver's one way to multiply by the kernel matrix.
 
 Apart from the small block that the steps read, the solver needs K only to keep its gradient
-p - Kb. Another source of that product, such as an approximation or other machines, is another
-subclass of KernelProduct.
+p - Kb. To get that product in another way, such as from an approximation or from other computers,
+write another subclass of KernelProduct.
 """
 
 cimport cython
@@ -13,7 +13,10 @@ from fastsvm._core.smo.subproblem cimport find_extremes, scan
 
 
 cdef class KernelProduct:
-    """Each worker has its own. Both methods leave the subproblem's extremes up to date."""
+    """Keeps a subproblem's gradient in step with its coefficients. Each worker has its own.
+
+    Both methods also bring the subproblem's extreme slopes up to date.
+    """
 
     cdef int update_gradient(
         self, Worker worker, Subproblem *sub, const Variables *entries, Variables moved,

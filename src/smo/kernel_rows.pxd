@@ -10,21 +10,22 @@ from fastsvm._core.smo.subproblem cimport Subproblem, Variables
 cdef enum:
     # The most variables whose block of the kernel matrix the steps work on directly.
     LARGEST_WORKING_SET = 2048
-    COSTLY_WORKING_SET = 128  # the same for a costly kernel, whose every value is dear
+    COSTLY_WORKING_SET = 128  # the same for a costly kernel, as kernel_rows.pyx defines that
 
 
 @cython.final
 cdef class KernelRows:
     cdef Kernel kernel
-    cdef bint is_costly  # whether rows should be computed only in groups, and all be cached
+    cdef bint is_costly  # whether values cost so much that rows come in groups, and are all kept
     cdef RowCache cache
-    cdef Subproblem *sub  # the one whose rows these are, or NULL
+    cdef Subproblem *sub  # the subproblem that `bind` was given, or NULL
     cdef Precision precision
     cdef Arena memory  # for the packs and the query
-    cdef Pack *packs  # the subproblem's points; one without memory is filled again for every use
-    cdef Py_ssize_t n_packs, pack_length
-    cdef Py_ssize_t pack_budget, cache_loan  # bytes: the packs' own, and what the cache can spare
-    cdef char *query_memory  # for the source of a single row
+    cdef Pack *packs  # the subproblem's points; one whose `memory` is NULL is refilled at every use
+    cdef Py_ssize_t n_packs, pack_length  # the length is in points
+    cdef Py_ssize_t pack_budget  # bytes that the packs may take
+    cdef Py_ssize_t cache_loan  # bytes that they may still take from the cache's budget
+    cdef char *query_memory  # for the query of `row`
 
     cdef bint is_small(self, const Subproblem *sub) noexcept nogil
     cdef int bind(

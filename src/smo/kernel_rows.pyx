@@ -17,7 +17,7 @@ cdef double CACHED_VALUE = costs.CACHED_VALUE
 cdef double COSTLY = 8
 
 
-# A loop that fills the packs.
+# The arguments of `fill_pack`, which a parallel loop calls for each pack.
 cdef struct Packing:
     void *kernel
     Pack *packs
@@ -31,7 +31,8 @@ cdef int fill_pack(void *context, Py_ssize_t part, char *scratch) except -1 nogi
     return 0
 
 
-# A loop over the packs that finds or computes `count` rows, and subtracts them from the gradient.
+# The arguments of `visit_pack`. For one pack's columns, that finds or computes `count` kernel rows,
+# and subtracts them from the gradient.
 cdef struct RowPass:
     void *kernel
     Precision precision
@@ -81,6 +82,8 @@ cdef int visit_pack(void *context, Py_ssize_t part, char *scratch) except -1 nog
 
 @cython.final
 cdef class KernelRows:
+    """Serves the kernel rows of one subproblem at a time. Its fields are in the .pxd file."""
+
     def __init__(self, Kernel kernel, Py_ssize_t cache_size, Py_ssize_t pack_budget):
         self.kernel, self.is_costly = kernel, kernel.cost > COSTLY
         self.cache = RowCache(cache_size)
@@ -94,7 +97,7 @@ cdef class KernelRows:
     cdef int bind(
         self, Worker worker, Subproblem *sub, Precision precision, int n_threads, bint keep_packs
     ) except -1 nogil:
-        """Pack this subproblem's points for so many threads, and start an empty cache.
+        """Switch to this subproblem: pack its points for `n_threads`, and empty the cache.
 
         `row` needs `keep_packs`. Without it, only as many packs are kept as memory allows.
         """
@@ -135,7 +138,7 @@ cdef class KernelRows:
         return True
 
     cdef const void *row(self, Py_ssize_t i) except NULL nogil:
-        """Valid until two other rows have been asked for."""
+        """Variable i's kernel row. It stays valid until two other rows have been asked for."""
         cdef void *values = self.cache.find(i)
         if values != NULL:
             return values
@@ -221,5 +224,5 @@ cdef class KernelRows:
         return 0
 
     cdef bint is_worth_keeping(self, Py_ssize_t i) noexcept nogil:
-        """Only a free variable's row can be, since one at a bound seldom moves again."""
+        """Whether to cache row i. Not if its variable is at a bound, which it seldom leaves."""
         return is_free(self.sub, i) and self.cache.pays_to_admit(i, self.kernel.cost - CACHED_VALUE)

@@ -13,12 +13,12 @@ cdef struct Slot:
 
 @cython.final
 cdef class RowCache:
-    cdef Arena memory
+    cdef Arena memory  # for the slots and the rows
     cdef Py_ssize_t budget, row_size  # bytes
     cdef Py_ssize_t capacity, n_held  # rows
-    cdef double earned  # bytes that a cheap kernel's rows may take
+    cdef double earned  # bytes up to which `pays_to_admit` lets the cache grow
     cdef Slot *slots  # one per row of the matrix
-    cdef Slot head  # closes the list
+    cdef Slot head  # the list's sentinel: its `older` is the newest row, and `newer` the oldest
 
     cdef int reset(self, Py_ssize_t n_rows, Py_ssize_t row_size) except -1 nogil
     cdef void *find(self, Py_ssize_t i) noexcept nogil

@@ -7,7 +7,7 @@ from fastsvm._core import costs
 
 cdef enum:
     FEWEST_ROWS = 2  # a step reads two rows at once
-    FREE_BYTES = 1 << 23  # so little memory costs next to nothing
+    FREE_BYTES = 1 << 23  # the cache may always grow this far, which costs next to nothing
 
 cdef double CACHE_GROWTH = costs.CACHE_GROWTH
 
@@ -25,6 +25,8 @@ cdef inline void link_as_newest(Slot *slot, Slot *head) noexcept nogil:
 
 @cython.final
 cdef class RowCache:
+    """LIBSVM's `Cache`, for rows of one length. Its fields are in the .pxd file."""
+
     def __init__(self, Py_ssize_t budget):
         self.memory = Arena()
         self.budget, self.earned = budget, FREE_BYTES
@@ -49,9 +51,10 @@ cdef class RowCache:
         return slot.values
 
     cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil:
-        """Touching fresh memory is dear, so grow only as far as misses have already cost as much.
+        """Record a miss of row i, and return whether the row is worth caching.
 
-        Row i is missing, and `saving` is the cycles per entry that a hit would have spared.
+        The first write to fresh memory is slow, so the cache grows only as far as repeated misses
+        have already cost as much. `saving` is the cycles per entry that a hit would have spared.
         """
         if self.slots[i].was_wanted:
             self.earned += self.row_size * saving / CACHE_GROWTH
@@ -59,7 +62,7 @@ cdef class RowCache:
         return self.n_held * self.row_size < self.earned
 
     cdef void *admit(self, Py_ssize_t i) except NULL nogil:
-        """Room for row i, which is not held, at the expense of the least recently used."""
+        """Room for the missing row i. If the cache is full, the least recently used row goes."""
         cdef Slot *slot = &self.slots[i]
         cdef Slot *oldest = self.head.newer
         if self.n_held < self.capacity:

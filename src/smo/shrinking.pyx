@@ -15,6 +15,7 @@ cdef enum:
 
 
 cdef inline bint is_active(const Subproblem *sub, Py_ssize_t i) noexcept nogil:
+    """Whether the variable is free, or could form a violating pair with one of the extremes."""
     cdef const Side *side = side_of(sub, i)
     return (
         (sub.gradient[i] + sub.rise[i] >= side.bottom)
@@ -23,7 +24,7 @@ cdef inline bint is_active(const Subproblem *sub, Py_ssize_t i) noexcept nogil:
 
 
 cdef double active_share(const Subproblem *sub) noexcept nogil:
-    """An estimate, since a count would be a pass over all variables in every round."""
+    """The share of active variables, from a sample: a count would cost a full pass per round."""
     cdef Py_ssize_t _, i = 0, count = 0, stride = SAMPLE_STRIDE % sub.n
     for _ in range(SAMPLE_SIZE):
         count += is_active(sub, i)
@@ -44,7 +45,10 @@ cdef Py_ssize_t reconstruct_gradient(
     Subproblem *sub, const Subproblem *active, Worker worker, KernelProduct product,
     Precision precision, Drift *drift
 ) except -1 nogil:
-    """Adopt the active variables' state, and update the rest. Returns the kernel values needed."""
+    """Copy the active variables back into `sub`, and update the gradient of the inactive ones.
+
+    Returns the number of kernel values that this took.
+    """
     mark = worker.arena.mark
     cdef Py_ssize_t *moved = worker.arena.indices(active.n)
     cdef double *changes = worker.arena.doubles(active.n)

@@ -1,11 +1,14 @@
-"""The entrance to the solver: takes a batch of problems (see subproblem.pyx) to proved solutions.
+"""The solver's entry point: solves a batch of problems (see subproblem.pyx), and proves the result.
 
-    solver             start ► optimise in float32 ► prove ► if need be, again, and in float64
-      decomposition      working_set ► steps ► gradient update ► extrapolation; shrinking
+Each problem is optimised in float32 and then proved. If the proof fails, that is repeated, at last
+in float64. Each module here is called from those indented less:
+
+    solver
+      decomposition      rounds of working_set, steps and extrapolation; shrinking
       certificate        bounds the rounding errors
-      cross_validation   for probabilities
+      cross_validation   held-out decisions, for probabilities
         kernel_product     the gradient's updates
-          kernel_rows        row_cache, or tiles from src/kernels
+          kernel_rows        from row_cache, or computed by src/kernels
 """
 
 cimport cython
@@ -37,7 +40,10 @@ cdef enum:
 
 @cython.final
 cdef class Batch:
-    """Typed views of the fields of Problems, Solutions, Run and Gram, which document them."""
+    """Typed views of the fields of Problems, Solutions, Run and Gram.
+
+    fastsvm/_dual/problems.py and fastsvm/_kernels/gram.py say what they are.
+    """
 
     cdef const Py_ssize_t[::1] pending, step_limits, starts, splits, rows
     cdef const double[::1] linear, lower, upper, tol, diagonal, lengths
@@ -71,7 +77,7 @@ cdef class Solver(Decomposition):
 
     cdef Batch batch
     cdef Problem problem  # the one in hand
-    cdef Subproblem whole  # its state
+    cdef Subproblem whole  # its state, with all of its variables
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
         cdef Py_ssize_t i, variable
@@ -91,6 +97,7 @@ cdef class Solver(Decomposition):
         return 0
 
     cdef int load(self, Py_ssize_t index) except -1 nogil:
+        """Make this problem of the batch the one in hand."""
         cdef Py_ssize_t i, first = self.batch.starts[index]
         cdef Py_ssize_t n = self.batch.starts[index + 1] - first
         cdef Py_ssize_t *everything = self.arena.indices(n)
@@ -122,7 +129,7 @@ cdef class Solver(Decomposition):
         cdef double *coef = self.arena.copy_of(sub.coef, sub.n)
         cdef Py_ssize_t i
         make_feasible(coef, sub, self.problem.totals)
-        if not self.batch.gradient_known:  # at zero it is p
+        if not self.batch.gradient_known:  # start from b = 0, where the gradient is p
             for i in range(sub.n):
                 sub.coef[i], sub.gradient[i] = 0, self.problem.linear[max(sub.parent_index[i], 0)]
             refresh(sub)
@@ -137,7 +144,7 @@ cdef class Solver(Decomposition):
         return 0
 
     cdef Py_ssize_t converge(self) except -1 nogil:
-        """In float32 where that is allowed, and then in float64 if need be. Returns the status."""
+        """Solve in float32 where allowed, and then in float64 if need be. Returns the status."""
         cdef Py_ssize_t status = self.optimise_and_prove()
         if status == OPTIMAL or self.precision == FLOAT64:
             return status
@@ -147,7 +154,7 @@ cdef class Solver(Decomposition):
         return self.optimise_and_prove() if status == OUT_OF_PRECISION else status
 
     cdef Py_ssize_t optimise_and_prove(self) except -1 nogil:
-        """In turn, in the present precision. Returns the status."""
+        """Alternate the two in the present precision, until `tol` is proved. Returns the status."""
         cdef Py_ssize_t status, n_attempts = 0
         cdef bint is_float32 = self.precision == FLOAT32
         cdef double proved, least = INFINITY, tol = self.problem.tol
@@ -170,7 +177,7 @@ cdef class Solver(Decomposition):
         return OUT_OF_PRECISION
 
     cdef double prove(self) except -1 nogil:
-        """Record the multipliers, and an upper bound on their violation, which is also returned."""
+        """Record the multipliers and a proved bound on the violation. Returns that bound."""
         cdef Subproblem *sub = &self.whole
         cdef Py_ssize_t s
         cdef SlopeBounds slopes

@@ -22,14 +22,15 @@ cdef double SNAP = 1e-13
 
 cdef enum:
     STEPS_PER_POLL = 256
-    LONE_ROW_FACTOR = 16  # a row computed alone waits for memory, and costs this much more
+    LONE_ROW_FACTOR = 16  # a kernel row costs this many times more alone than in a group
 
 
+# The steps' own copy of the slopes, in the kernel's precision.
 cdef struct Slopes:
     Precision precision
     double unit  # the violation at the start
     void *up  # per variable: (its slope upward - its side's middle) / unit
-    void *down
+    void *down  # the same for its slope downward
     Extremes extremes[2]  # per side
 
 
@@ -37,7 +38,7 @@ cdef Py_ssize_t take_steps(
     Worker worker, KernelRows rows, const double *kernel_diagonal, double target,
     Py_ssize_t max_steps
 ) except -1 nogil:
-    """Step on the subproblem of `rows` until its violation is at most `target`. Counts them."""
+    """Step on `rows.sub` until its violation is at most `target`. Returns the number of steps."""
     cdef Subproblem *sub = rows.sub
     cdef Precision precision = rows.precision
     cdef const Loops *loops = loops_for(precision)
@@ -151,7 +152,7 @@ cdef inline double move_pair(
 cdef inline void set_coef(
     Subproblem *sub, Slopes *slopes, Py_ssize_t i, double coef
 ) noexcept nogil:
-    """Set a coefficient, and open or close its slopes as it leaves or reaches a bound."""
+    """Set a coefficient, and correct its slopes if it leaves or reaches a bound or zero."""
     cdef double rise = sub.rise[i], fall = sub.fall[i]
     assign(sub, i, coef)
     if sub.rise[i] == rise and sub.fall[i] == fall:

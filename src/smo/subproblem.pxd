@@ -5,36 +5,38 @@ from fastsvm._core.runtime.arena cimport Arena
 
 # A range of variables with a fixed sum. A problem with one sum leaves its second side empty.
 cdef struct Side:
-    Py_ssize_t start
-    Py_ssize_t stop
+    Py_ssize_t start  # its first variable
+    Py_ssize_t stop  # one past its last
     double top  # the largest slope upward: m(alpha) in Fan, Chen and Lin
     double bottom  # the smallest slope downward: M(alpha)
 
 
+# The dual problem over all of its variables or some of them, and the solver's present point in it.
+# subproblem.pyx states the problem and defines the slopes.
 cdef struct Subproblem:
     Py_ssize_t n  # variables, including the padding
     Py_ssize_t n_free  # strictly between their bounds, and not held at zero by epsilon
     Py_ssize_t n_support  # not zero
     Side sides[2]
-    double epsilon
+    double epsilon  # the factor on |b|_1: SVR's epsilon, and otherwise zero
 
     # Per variable:
     Py_ssize_t *parent_index  # its place in the problem that this was taken from, or -1 for padding
     Py_ssize_t *rows  # its row of the kernel matrix
     double *coef  # b, which is y * alpha in LIBSVM's terms
-    double *lower
+    double *lower  # the bounds on b
     double *upper
     double *gradient  # p - Kb
-    double *error  # a bound on the gradient's, as of the last proof (see certificate.pyx)
+    double *error  # a bound on the gradient's error, as of the last proof (see certificate.pyx)
     double *rise  # gradient + rise is the slope upward
     double *fall  # gradient + fall is the slope downward
 
-    # Per strip of STRIP variables, the extremes that a Side has for all of its own:
+    # Per strip of STRIP variables, its largest slope upward and its smallest slope downward:
     double *tops
     double *bottoms
 
 
-# Some of a subproblem's variables.
+# A list of some of a subproblem's variables, by their positions in it.
 cdef struct Variables:
     const Py_ssize_t *indices
     Py_ssize_t count
@@ -63,6 +65,7 @@ cdef inline const Side *side_of(const Subproblem *sub, Py_ssize_t i) noexcept no
 
 
 cdef inline bint is_free(const Subproblem *sub, Py_ssize_t i) noexcept nogil:
+    """Whether the variable can move both ways, with the same slope."""
     return sub.rise[i] == sub.fall[i]
 
 

@@ -3,7 +3,8 @@
     maximise  p'b - epsilon |b|_1 - b'Kb / 2   with lower <= b <= upper and a fixed sum per side
 
 The whole problem, the active set of shrinking and a working set are all Subproblems, each copied
-out of the one before.
+out of the one before. A *side* is a range of variables with a fixed sum: NuSVC and NuSVR have two,
+and the other estimators one.
 
 A variable's *slope upward* is the objective's derivative as it rises: the gradient p - Kb, less or
 plus epsilon. `rise` holds that addition, and is -infinity at the upper bound, so that scans need no
@@ -23,7 +24,7 @@ cdef int extract(
     Subproblem *sub, const Subproblem *parent, const Py_ssize_t *chosen, Py_ssize_t count,
     Arena arena
 ) except -1 nogil:
-    """Copy the chosen variables of the parent into a new subproblem, side by side."""
+    """Copy the chosen variables of the parent into a new subproblem. Each keeps its side."""
     cdef Py_ssize_t i, k, n_first = 0
     cdef Py_ssize_t ends[2]
     for k in range(count):

@@ -3,8 +3,9 @@ from fastsvm._core.runtime.thread_team cimport Worker
 from fastsvm._core.smo.subproblem cimport Subproblem
 
 
+# The variables that a round of steps may move. It carries over, in part, to the next round.
 cdef struct WorkingSet:
-    Py_ssize_t *members  # oldest first
+    Py_ssize_t *members  # their positions in the subproblem, the longest-standing first
     Py_ssize_t count
     char *is_member  # per variable of the subproblem
 

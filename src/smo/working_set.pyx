@@ -12,6 +12,7 @@ from fastsvm._core.simd.loops cimport STRIP
 from fastsvm._core.smo.subproblem cimport Side, is_free
 
 
+# A variable, or a strip of them, that may join the working set.
 cdef struct Candidate:
     double urgency  # its slope upward, or minus its slope downward
     Py_ssize_t variable
@@ -22,9 +23,9 @@ cdef struct Search:
     const Subproblem *sub
     const Side *side
     int direction  # +1 for upward, -1 for downward
-    const char *is_member
+    const char *is_member  # per variable: whether it is in the working set already
     Candidate *pool  # working memory, and afterwards the result
-    Py_ssize_t count  # wanted, and afterwards found
+    Py_ssize_t count  # of variables wanted, and afterwards of those found
 
 
 cdef int start_working_set(
@@ -38,7 +39,7 @@ cdef int start_working_set(
 cdef int select_working_set(
     WorkingSet *chosen, const Subproblem *sub, Py_ssize_t size, Worker worker
 ) except -1 nogil:
-    """At most `size` members, always with each side's most violating pair among them."""
+    """Choose at most `size` members, always with each side's most violating pair among them."""
     keep_free(chosen, sub, size // 2)
     cdef Search searches[4]
     cdef Py_ssize_t s, k, i, n_searches = 0
@@ -64,7 +65,7 @@ cdef int select_working_set(
 
 
 cdef void keep_free(WorkingSet *chosen, const Subproblem *sub, Py_ssize_t limit) noexcept nogil:
-    """Drop all but the newest free members."""
+    """Drop all members but the newest `limit` free ones."""
     cdef Py_ssize_t k, i, n_kept = 0, surplus = -limit
     for k in range(chosen.count):
         surplus += is_free(sub, chosen.members[k])
@@ -131,7 +132,10 @@ cdef double select_largest(Candidate *pool, Py_ssize_t count, Py_ssize_t k) noex
 cdef inline Py_ssize_t partition(
     Candidate *pool, Py_ssize_t low, Py_ssize_t high, double pivot, bint or_equal
 ) noexcept nogil:
-    """Swaps on every turn, which is cheaper than a branch that cannot be predicted."""
+    """Move the candidates above the pivot to the front, and return where they end.
+
+    It swaps on every turn, which is cheaper than a branch that cannot be predicted.
+    """
     cdef Py_ssize_t i
     cdef Candidate candidate
     for i in range(low, high):
