@@ -8,8 +8,8 @@ from fastsvm._dual.problems import Problems
 from fastsvm._optimality import slopes
 from fastsvm._typing import Floats
 
-# At a pace that needs more steps than this per variable, plus the second number, a fit would
-# outlast anyone's patience: a healthy one needs fewer than 100 per variable.
+# A fit is hopeless if its pace needs more steps than the first number per variable, plus the
+# second number. A healthy one needs fewer than 100 per variable.
 HORIZON_PER_VARIABLE, LEAST_HORIZON = 1e5, 1e7
 
 # The violation is erratic. It counts as falling if its best over this many pauses is below this
@@ -18,10 +18,10 @@ RECENT_PAUSES, REAL_DECLINE = 2, 0.75
 
 
 class Measures(NamedTuple):
-    """Of one point's quality."""
+    """How near one point is to the optimum."""
 
     objective: float
-    violation: float
+    violation: float  # of the optimality conditions, which `tol` bounds
     duality_gap: float  # a bound on what the objective can still gain
 
 
@@ -42,7 +42,7 @@ def measure(problem: Problems, coef: Floats, gradient: Floats) -> Measures:
 def has_stalled(history: list[Measures], n_steps: int, n_variables: int) -> bool:
     """Whether neither the violation nor the objective is getting anywhere.
 
-    The history has an entry per pause, and the last `n_steps` were taken since the one before last.
+    `history` has an entry per pause (see supervisor.py), with `n_steps` between the last two.
     """
     if len(history) <= RECENT_PAUSES:
         return False

@@ -1,4 +1,7 @@
-"""Cross-validation of two-class problems. The compiled solver does most of it along the way."""
+"""Poses the cross-validation of two-class problems, from which probabilities are calibrated.
+
+src/smo/cross_validation.pyx solves most folds right after their problem, and this module the rest.
+"""
 
 from dataclasses import replace
 
@@ -10,20 +13,22 @@ from fastsvm._dual.supervisor import solve
 from fastsvm._kernels.gram import Gram
 from fastsvm._typing import Floats, Indices
 
-# A fold's tolerance follows the scale of its decisions, within this factor of `tol`. A loose `tol`
-# does not loosen the lower end beyond what the default gives.
+# A fold's tolerance follows the scale of its decision values, within this factor of `tol`. The
+# lower end of that range is never above what the default `tol` would give.
 TOL_RANGE, DEFAULT_TOL = 50, 1e-3
 
-# A class that loses most of its weight to a fold gets at most this factor on the rest.
+# A class that loses most of its weight to a fold gets at most this factor on its other bounds.
 LARGEST_STRETCH = 2
 
 
 def request_folds(
     pairs: Pairs, sample_weight: Floats, row_folds: Indices, n_folds: int, tol: float
 ) -> Folds:
-    """Without a fold, both classes keep the same share of their weight, by stretching the rest.
+    """The folds of these pairs, yet to be solved.
 
-    Under a small C, one row's imbalance would otherwise throw the intercept from margin to margin.
+    The bounds of the rows that stay in are *stretched*, so that both classes keep the same share of
+    their weight. Under a small C, an imbalance of one row would otherwise move the intercept from
+    one margin to the other.
     """
     n_problems, numbers = len(pairs.splits), row_folds[pairs.rows]
     owners = np.repeat(np.arange(n_problems), np.diff(pairs.starts))

@@ -15,10 +15,11 @@ from fastsvm._typing import Floats, Indices
 
 ROUNDING = 1e-12  # by which a sum of sample weights may miss the limit of nu
 
-# Regression gets the plain `tol` if this share of the targets lies this far from their median, or
-# if epsilon is this large. Smaller targets get less of it.
+# Regression uses `tol` as it is if OUTER_SHARE of the targets lie USUAL_SPREAD or more from their
+# median, or if epsilon reaches USUAL_EPSILON. For smaller targets it shrinks in proportion.
 OUTER_SHARE, USUAL_SPREAD, USUAL_EPSILON = 0.1, 0.25, 0.1
-# Targets beyond a gap this many times as wide as all those before it are taken for fill values.
+# Where the sorted distances from the median jump by this factor, the targets beyond are taken for
+# fill values: placeholders for missing data, such as 1e20.
 FILL_GAP = 100
 # Targets that differ by less than this share of their size are equal but for rounding.
 EQUAL_TARGETS = 8 * np.finfo(np.float64).eps
@@ -59,7 +60,7 @@ def nu_classification(pairs: Pairs, sample_weight: Floats, nu: float, tol: float
 
 
 def regression_tol(y: Floats, sample_weight: Floats, epsilon: float, tol: float) -> float:
-    """Slopes are in the targets' unit, so in a tiny one the plain `tol` would pass a constant."""
+    """`tol`, scaled down for tiny targets, for which even a constant model would meet it."""
     if epsilon >= USUAL_EPSILON:
         return tol
     centre = np.median(y[sample_weight > 0])

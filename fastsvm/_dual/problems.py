@@ -31,11 +31,11 @@ class Problems:
     starts: Indices  # each problem's first variable, and then the number of variables
     splits: Indices  # where each problem's second side starts: at its end, if it has none
     rows: Indices  # each variable's row of the kernel matrix
-    linear: Floats
+    linear: Floats  # p, in the compiled solver and the manual
     lower: Floats
     upper: Floats
-    totals: Floats  # per problem and side
-    epsilon: float
+    totals: Floats  # per problem and side: the fixed sum
+    epsilon: float  # the same for all problems
     tol: Floats  # per problem
 
     def __len__(self) -> int:
@@ -71,14 +71,14 @@ class Problems:
 
 
 class Folds(NamedTuple):
-    """A request to predict each variable from a solution without its fold, and the answer."""
+    """The cross-validation of a batch. The solver fills in the last two fields."""
 
     numbers: Indices  # per variable: its fold, or -1 if it is never held out
     shares: Floats  # per problem and fold: the factor on the sides' totals
     stretches: Floats  # per problem, fold and class: the factor on the kept variables' bounds
     tightest_tol: float  # the range within which a fold's tolerance follows its decisions' scale
     loosest_tol: float
-    held_out: Floats  # per variable: its entry of Kb
+    held_out: Floats  # per variable: its entry of Kb, for the b that was solved without its fold
     multipliers: Floats  # per problem, fold and side; NaN until that fold is solved
 
 
@@ -88,10 +88,11 @@ class Solutions:
 
     coef: Floats  # b
     gradient: Floats  # linear - Kb
-    multipliers: Floats  # per problem and side: the slope that its free variables share
+    multipliers: Floats  # per problem and side: its free variables' common slope, LIBSVM's -rho
     tops: Floats  # per problem and side: a proved bound on the slopes upward
     progress: Array  # per problem, of dtype PROGRESS
-    # For a linear kernel, w = X'b of those problems where that sum cancels too much to be used.
+    # For a linear kernel, by problem: the weight vector w, where computing it as X'b would lose too
+    # many digits. It comes from the interior-point method.
     primal: dict[int, Floats]
 
     @classmethod
@@ -108,7 +109,7 @@ class Solutions:
 
 
 class Settings(NamedTuple):
-    """What the user chose."""
+    """The user's `cache_size`, `shrinking` and `max_iter`, in the solver's units."""
 
     cache_bytes: int
     shrinking: bool

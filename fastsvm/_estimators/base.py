@@ -57,7 +57,7 @@ class Estimator(BaseEstimator):
     @classmethod
     @cache
     def _get_param_names(cls) -> list[str]:
-        """scikit-learn inspects the signature on each call, which would show in a small fit."""
+        """Cached, since scikit-learn inspects the signature each time, which slows a small fit."""
         return list(super()._get_param_names())
 
     def _validate_params(self) -> None:
@@ -65,7 +65,7 @@ class Estimator(BaseEstimator):
             super()._validate_params()
 
     def __dir__(self) -> list[str]:
-        """scikit-learn's also evaluates private properties, which presume valid parameters."""
+        """Unlike scikit-learn's, this evaluates no private property: they need valid parameters."""
         return [name for name in object.__dir__(self) if name[0] == "_" or hasattr(self, name)]
 
     def __getstate__(self) -> dict[str, Any]:

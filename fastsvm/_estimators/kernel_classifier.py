@@ -64,7 +64,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         )
 
     def decision_function(self, X: Data) -> Floats:
-        """Evaluate the machines.
+        """Compute each row's decision values.
 
         Parameters
         ----------
@@ -130,6 +130,6 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
 
     @_needs_probability
     def predict_log_proba(self, X: Data) -> Floats:
-        """The logarithm of `predict_proba`, which is -inf for a class without weight."""
+        """The logarithm of `predict_proba`, which is -inf for a class whose weight was zero."""
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X)))

@@ -19,7 +19,7 @@ READABLE_DTYPES = [*DENSE_DTYPES, np.int64, np.int32]
 
 
 def training_rows(estimator: Any, X: Data, y: Data) -> tuple[Data, Array]:
-    """Also records the number and the names of the columns on the estimator."""
+    """X and y, validated. Also records the number and names of the columns on the estimator."""
     if callable(estimator.kernel):
         for stale in ("n_features_in_", "feature_names_in_"):
             vars(estimator).pop(stale, None)

@@ -45,8 +45,8 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         "warm_start": ["boolean"],
     }
 
-    _is_translation_invariant = True  # with the linear kernel, apart from the intercept
-    _without_hard_margin = ""  # why C=inf has no solution
+    _is_translation_invariant = True  # whether shifting X changes only a linear model's intercept
+    _without_hard_margin = ""  # the error's text when C=inf has no solution
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the model. After an error or Ctrl-C, the estimator is as it was before.
@@ -59,7 +59,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         y : array-like of shape (n_samples,)
             The class labels or the targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            Multiplies each row's bound. A zero or negative weight drops its row.
+            Multiplies C, or its counterpart, for each row. A weight of zero or less drops its row.
 
         Returns
         -------
@@ -72,7 +72,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     @property
     def coef_(self) -> Matrix:
-        """Each machine's weight vector, read-only. Only the linear kernel has one."""
+        """The weights of each decision function, read-only. Only the linear kernel has them."""
         if (coef := read_coef(self)) is None:
             raise AttributeError("coef_ is only available after a fit with the linear kernel.")
         return coef
@@ -128,7 +128,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     def _from_decisions(self, X: Data, finish: Callable[[KernelModel, Floats], Array]) -> Array:
         """Apply `finish` to the model and to its decision values, as `decide` describes them."""
-        if "support_" not in vars(self):  # the full check would show in a small prediction
+        if "support_" not in vars(self):  # the full check would slow a small prediction
             check_is_fitted(self, "support_")
         model = read_model(self)
         if (decisions := shared_decisions(model, X)) is not None:

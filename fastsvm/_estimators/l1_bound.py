@@ -66,9 +66,9 @@ def l1_min_c(
         raise
     check_consistent_length(X, y)
     signs = LabelBinarizer(neg_label=-1).fit_transform(y)
-    pull = np.abs(X.T @ signs).max()
+    correlation = np.abs(X.T @ signs).max()
     if fit_intercept:
-        pull = max(pull, intercept_scaling * np.abs(signs.sum(axis=0)).max())
-    if pull == 0:
+        correlation = max(correlation, intercept_scaling * np.abs(signs.sum(axis=0)).max())
+    if correlation == 0:
         raise ValueError("No column is correlated with y, so every C gives only zero weights.")
-    return float(1 / (SLOPE_AT_ZERO[loss] * pull))
+    return float(1 / (SLOPE_AT_ZERO[loss] * correlation))

@@ -48,10 +48,10 @@ class LinearModel(Estimator):
     intercept_: Floats | float
 
     def _validated(self, X: Data, y: Data, **checks: bool) -> tuple[Matrix, Array, int]:
-        """X, y, and the bytes that a fit may still take in proportion to X. `_solve` finds NaN."""
+        """X, y, and the fit's `_allowance` of bytes. The check for NaN is left to `_solve`."""
         self._validate_params()
         given = X
-        if _are_plain(X, y):  # a full validation would outlast a small fit
+        if _are_plain(X, y):  # a full validation would take longer than a small fit
             self.n_features_in_ = X.shape[1]
             if hasattr(self, "feature_names_in_"):
                 del self.feature_names_in_
@@ -151,7 +151,7 @@ def _are_plain(X: Data, y: Data) -> bool:
 
 
 def _allowance(given: Data, X: Matrix) -> int:
-    """Twice the size of the user's data, less that of its validated form X if that is a copy."""
+    """The bytes that a fit may take: twice the user's data, less X if validation copied it."""
     if isinstance(given, np.ndarray):
         return 2 * given.nbytes - (0 if np.may_share_memory(given, X) else n_bytes(X))
     if sp.issparse(given) and given.format == "csr":

@@ -31,7 +31,7 @@ class LinearSVC(LinearModel, unpatched_svm.LinearSVC):
     Parameters
     ----------
     penalty : {"l2", "l1"}, default="l2"
-        Half the weights' squared length, or the sum of their sizes, which drives many to zero.
+        Half the weights' squared length, or their absolute sum, which drives many to zero.
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         What a row pays for falling short of the margin. "hinge" needs `penalty="l2"`.
     dual : "auto" or bool, default="auto"

@@ -22,7 +22,8 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     Parameters
     ----------
     nu : float in (0, 1], default=0.5
-        At most this share of the rows lies outside, and at least this share supports the frontier.
+        The share of the rows that lie outside is at most nu, and the share that are support vectors
+        is at least nu.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, warm_start
         As in :class:`SVR`, whose attributes it also has.
 

@@ -1,4 +1,4 @@
-"""Tells a user who asks a classifier for probabilities that it lacks how to get them."""
+"""When a classifier has no `predict_proba`, tells the user how to get probabilities."""
 
 from typing import Any
 

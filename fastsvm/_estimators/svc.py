@@ -12,7 +12,7 @@ from fastsvm._training.margins import CFormulation, Formulation, NuFormulation
 
 
 class SVC(KernelClassifier):
-    """Support vector classifier, with one machine per pair of classes.
+    """Support vector classifier, with one two-class model (a *machine*) per pair of classes.
 
     Parameters
     ----------
@@ -23,7 +23,7 @@ class SVC(KernelClassifier):
 default="rbf"
         A callable takes two collections of samples and returns their kernel matrix.
     degree : int, default=3
-        Of the polynomial kernel.
+        The degree of the polynomial kernel.
     gamma : {"scale", "auto"} or float, default="scale"
         The kernel's scale. "scale" is ``1 / (n_features * X.var())``, "auto" ``1 / n_features``.
     coef0 : float, default=0.0
@@ -36,7 +36,7 @@ default="rbf"
     tol : float, default=1e-3
         The largest violation of optimality that is accepted.
     cache_size : float, default=200
-        MiB for kernel values.
+        The memory for cached kernel values, in MiB.
     class_weight : dict or "balanced", default=None
         Multiplies C for each class. "balanced" is inversely proportional to the classes' sizes.
     verbose : bool, default=False
@@ -69,7 +69,7 @@ default="rbf"
     coef_ : {ndarray, sparse matrix} of shape (n_pairs, n_features)
         Each machine's weights, for the linear kernel.
     probA_, probB_ : ndarray of shape (n_pairs,)
-        Each machine's sigmoid. Empty without `probability`.
+        The parameters of each machine's sigmoid (Platt scaling). Empty without `probability`.
     gamma_ : float
         The value of `gamma` that was used.
     kkt_violation_ : float
@@ -147,7 +147,8 @@ class NuSVC(KernelClassifier):
     Parameters
     ----------
     nu : float in (0, 1], default=0.5
-        At most this share of the rows violates the margin, and at least this share supports it.
+        The share of the rows that violate the margin is at most nu, and the share that are support
+        vectors is at least nu.
     kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight, verbose, \
 max_iter, decision_function_shape, break_ties, random_state, warm_start
         As in :class:`SVC`, whose attributes it also has.

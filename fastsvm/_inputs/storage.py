@@ -62,7 +62,7 @@ def compact(X: Matrix) -> Matrix:
 
 
 def without_empty_columns(X: Matrix) -> tuple[Matrix, Indices | slice]:
-    """The columns of a CSR matrix that have entries, and their positions. Hashing leaves few."""
+    """A CSR matrix's columns that have entries, and their positions. Hashed features have few."""
     if not sp.issparse(X) or not X.nnz:
         return X, slice(None)
     is_used = np.zeros(X.shape[1], bool)

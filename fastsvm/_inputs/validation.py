@@ -15,7 +15,7 @@ MAX_CLASSES = 5_000
 
 def encode_labels(y: Array) -> tuple[Array, Indices]:
     """The sorted classes, and each row's position among them."""
-    # Integers from a short range are surely labels, and the check would show in a small fit.
+    # Integers from a short range are surely labels, and the check would slow a small fit.
     if y.dtype.kind not in "biu" or 2 * (int(y.max()) - int(y.min()) + 1) > len(y):
         check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
@@ -62,7 +62,7 @@ def row_weights(sample_weight: Data, n_rows: int) -> Floats:
 
 
 def needs_no_conversion(estimator: Any, X: Data) -> bool:
-    """Whether X has the form of the training rows. Validation would outlast a small prediction."""
+    """Whether X can skip validation, which would take longer than a small prediction."""
     return (
         (type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr"))
         and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
@@ -77,7 +77,7 @@ def check_finite(estimator: Any, X: Matrix) -> None:
 
 
 def aligned(array: Array) -> Array:
-    """An array that came over a network can start at any byte, which C does not allow."""
+    """The array, or a copy if it is misaligned for C, as one that came over a network can be."""
     return array if array.flags.aligned else array.copy()
 
 

@@ -1,4 +1,4 @@
-"""Predictor-corrector steps along the central path of the problem in `low_rank.py`.
+"""Predictor-corrector steps along the central path of the problem in problem.py.
 
 Mehrotra, "On the implementation of a primal-dual interior point method" (1992). As in Ferris and
 Munson, "Interior-point methods for massive support vector machines" (2002), the n coefficients are
@@ -13,14 +13,14 @@ from fastsvm._interior_point.algebra import solve_factored
 from fastsvm._interior_point.problem import LowRankProblem
 from fastsvm._typing import Floats
 
-# The share of the way to the boundary that a step may go. Closer leaves stragglers that block the
-# following steps.
+# The share of the way to the boundary that a step may go. Going closer leaves some variables so
+# near their bounds that the following steps are short.
 STEP_FRACTION = 0.99
 
 # Even after a short predictor, a step aims at no more than this share of the present gap.
 MAX_CENTRING = 0.3
 
-# The starting prices exceed the slopes by this multiple of their mean size.
+# The bounds' multipliers start above the slopes by this multiple of their mean size.
 PRICE_MARGIN = 3
 
 # A side whose total is this close to an end of its range, relatively, has no interior.
@@ -33,7 +33,7 @@ POLISH_STEPS = 3
 class Step(NamedTuple):
     """A Newton direction, with the changes of slacks and prices relative to their values."""
 
-    primal: Floats
+    primal: Floats  # each field changes CentralPath's field of the same name
     slacks: Floats
     prices: Floats
 
@@ -49,6 +49,9 @@ class CentralPath:
     one. Each piece has two `slacks`, its distances from its low and its high end as shares of its
     width, and for each a multiplier in `prices`. Both have the shape (2 ends, pieces, rows). Two
     slacks keep a piece accurate near either end, and a piece of width zero needs no special care.
+
+    A piece runs from `low` to `high`, over `width`, and `linear` is its term in the objective.
+    `primal` is w followed by the sides' multipliers. `_linearise` sets the private fields.
     """
 
     def __init__(self, problem: LowRankProblem) -> None:
@@ -86,8 +89,8 @@ class CentralPath:
         if not slopes.any():
             slopes = self.problem.times(self.problem.transposed_times(self.coef()))
         margin = PRICE_MARGIN * float(np.abs(self.width * slopes).mean()) or 1.0
-        pull = self.width * self.linear
-        prices: Floats = np.stack([np.maximum(-pull, 0), np.maximum(pull, 0)]) + margin
+        scaled = self.width * self.linear
+        prices: Floats = np.stack([np.maximum(-scaled, 0), np.maximum(scaled, 0)]) + margin
         return prices
 
     def coef(self) -> Floats:
@@ -99,25 +102,30 @@ class CentralPath:
         return pieces
 
     def _linearise(self) -> None:
-        """Factor the Newton system here, and find the step that aims straight at the optimum."""
+        """Factor the Newton system here, and find the predictor: the step that aims at the optimum.
+
+        Per piece, `_slopes` is the objective's derivative by the share of the width.
+        `_share_per_slope`, the inverse of the barrier's curvature, is how far a unit of that slope
+        moves the piece. `_move_per_slope` is the same move in the units of b.
+        """
         self._coef = self.coef()
         self._products = self.slacks * self.prices
-        self._pull = self.width * (self.linear - self.problem.predict(self.primal))
-        stiffness = self.prices / self.slacks
-        self._compliance = 1 / (stiffness[0] + stiffness[1])
-        self._reach = self.width * self._compliance
-        self._factor = self.problem.normal_factor(np.sum(self.width * self._reach, axis=0))
+        self._slopes = self.width * (self.linear - self.problem.predict(self.primal))
+        curvatures = self.prices / self.slacks
+        self._share_per_slope = 1 / (curvatures[0] + curvatures[1])
+        self._move_per_slope = self.width * self._share_per_slope
+        self._factor = self.problem.normal_factor(np.sum(self.width * self._move_per_slope, axis=0))
         self._predictor = self._direction(None)
 
     def _direction(self, goal: Floats | None) -> Step:
         """Newton's step towards slacks * prices = goal, or towards zero."""
-        pull = self._pull
+        slopes = self._slopes
         if goal is not None:
-            push = goal / self.slacks
-            pull = pull + push[0] - push[1]
-        moved = self._coef + np.sum(self._reach * pull, axis=0)
+            barrier = goal / self.slacks
+            slopes = slopes + barrier[0] - barrier[1]
+        moved = self._coef + np.sum(self._move_per_slope * slopes, axis=0)
         primal = solve_factored(self._factor, self.problem.imbalance(moved, self.primal))
-        shift = self._compliance * pull - self._reach * self.problem.predict(primal)
+        shift = self._share_per_slope * slopes - self._move_per_slope * self.problem.predict(primal)
         slacks = shift / self.slacks
         slacks[1] *= -1
         prices = -1 - slacks
@@ -166,7 +174,7 @@ class CentralPath:
     def polished(self) -> tuple[Floats, Floats]:
         """Snapped coefficients and w, with the free rows moved to where their slopes are equal."""
         problem, coef, primal = self.problem, self.snapped(), self.primal
-        mobilities = self.width * self._reach * (self.ends() == 0)
+        mobilities = self.width * self._move_per_slope * (self.ends() == 0)
         mobility = mobilities.sum(axis=0)
         linear = np.take_along_axis(self.linear, mobilities.argmax(axis=0)[None], axis=0)[0]
         factor = problem.normal_factor(mobility)

@@ -29,7 +29,8 @@ from fastsvm._typing import Floats, Indices
 # A squared pivot below this share of its diagonal entry has fewer than three correct digits.
 RELIABLE_PIVOT = 1e-12
 
-# A solution has about one free row per column at most, and more where rows repeat.
+# How many rows of high mobility `normal_factor` adds by QR. A solution has at most about one free
+# row per column, or more where rows repeat.
 HEAVY_ROWS_PER_COLUMN = 3
 
 
@@ -119,7 +120,7 @@ class LowRankProblem:
             within = np.zeros_like(mobility)
             within[side] = mobility[side]
             matrix[:rank, column] = self.transposed_times(within)
-            # A side with no mobile row has no say in its multiplier, which then stays as it is.
+            # If no row of a side can move, a huge diagonal entry keeps its multiplier as it is.
             matrix[column, column] = within.sum() if whole_mobility[side].any() else 1 / TINY
         diagonal = matrix.diagonal().copy()
         return cholesky(matrix, self.meter), diagonal
@@ -165,7 +166,7 @@ class LowRankProblem:
         return rounding
 
     def slope_scale(self, w: Floats) -> float:
-        """What a slope is small against."""
+        """The magnitude against which an error in a slope is measured."""
         if self.linear.any():
             return float(np.abs(self.linear).max())
         # Without a linear term, w = 0 can be optimal, and only its rounding error sets a scale.

@@ -3,6 +3,7 @@
 Portnoy and Koenker, "The Gaussian hare and the Laplacian tortoise" (1997). A sample's solution says
 where the coefficients of the far rows belong. Those rows are merged into a few, the small problem
 is solved, and the rows that turn out to be misplaced count as near in all later rounds.
+The *band* is the rows nearest the margin, which the small problem keeps as they are.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from fastsvm._core.linear.design_matrix import DesignMatrix
 from fastsvm._interior_point.problem import LowRankProblem, LowRankSolution
 from fastsvm._typing import Floats, Indices, Mask, Matrix
 
-# A sample needs less than the band's size: a second round mends what it gets wrong.
+# The sample's size, as a share of the band's. A second round mends what a small sample gets wrong.
 SAMPLE_SHARE = 0.5
 
 # The shares of all rows at which screening is not worth starting, and not worth continuing.
@@ -70,7 +71,7 @@ def screened(
 
 
 def _placement(problem: LowRankProblem, solution: LowRankSolution) -> tuple[Floats, Floats]:
-    """Where each row's slope sends its coefficient, and how far the slope is from changing that."""
+    """Per row: the bound (or zero) that its slope points to, and its distance from the margin."""
     slope = problem.linear - problem.predict(np.concatenate([solution.w, solution.multipliers]))
     beyond = np.abs(slope) - problem.epsilon
     place = np.where(slope > 0, problem.upper, problem.lower) * (beyond > 0)

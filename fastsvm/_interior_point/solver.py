@@ -30,11 +30,13 @@ __all__ = ["LowRankSolution", "solve_low_rank"]
 MAX_STEPS = 150
 MAX_ITER = 1000
 
-# Relative duality gaps: from the first, polishing may succeed; at the second, float64 is spent.
+# Relative duality gaps. Below the first, it is worth *polishing*: putting coefficients on their
+# bounds and solving for the free ones. At the second, float64 has no digits left.
 POLISH_GAP = 1e-6
 FINAL_GAP = 1e-20
 
-# By then a sound path gains digits at every step. It may fail to halve its least gap this often.
+# Below POLISH_GAP a sound path gains digits at every step. One that fails this often to halve its
+# least gap is stopped.
 MAX_STALLS = 10
 
 # Relative errors in the optimality conditions: the first ends the search, the second is still

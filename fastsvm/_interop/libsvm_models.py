@@ -292,7 +292,7 @@ def _shifted(matrix: Matrix, shift: int, width: int) -> Matrix:
 
 
 def _reaching(sv: Matrix, index: int) -> Matrix:
-    """With an entry at the last `index` in the first and last rows, if need be a stored zero.
+    """`sv` with an entry in column `index` of its first and last rows: a stored zero if need be.
 
     The file then shows its width, and that its last line is whole.
     """

@@ -180,7 +180,7 @@ class Header:
 class Row(NamedTuple):
     """One support vector's line."""
 
-    number: int
+    number: int  # of the line
     ending: str  # its last two characters
     coef: Floats
     indices: Array

@@ -16,7 +16,7 @@ from fastsvm._typing import Data, Floats, Indices
 
 KernelFunction: TypeAlias = Callable[[Data, Data], Data]
 
-DIAGONAL_BLOCK = 64  # rows per call: the diagonal comes with their whole square
+DIAGONAL_BLOCK = 64  # rows per call for the diagonal. Each call computes their whole square
 
 
 def evaluate(function: KernelFunction, A: Data, B: Data) -> Floats:

@@ -10,8 +10,9 @@ from fastsvm._typing import Array, Indices, Matrix
 # A column filled to this share costs as much in a vector tile as in the inverted index.
 FREQUENT = 1 / 16
 
-# Dense entries that are affordable however few non-zeros there are, and that are too few to split.
+# So many entries may be held dense, however few non-zeros X has.
 AFFORDABLE_ENTRIES = 1 << 21
+# A matrix of so few entries is not worth splitting.
 TINY_ENTRIES = 1 << 12
 
 
@@ -20,7 +21,7 @@ def bytes_of(X: Matrix) -> int:
 
 
 def dense_if_cheap(X: Matrix) -> Matrix:
-    """A small sparse matrix that is tiny or well filled as an array, and anything else as it is."""
+    """X as an array if it is sparse but tiny, or small and well filled. Otherwise X itself."""
     if sp.issparse(X):
         size = X.shape[0] * X.shape[1]
         if size <= min(max(TINY_ENTRIES, X.nnz / FREQUENT), 2 * AFFORDABLE_ENTRIES):

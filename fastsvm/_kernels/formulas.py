@@ -59,7 +59,7 @@ def resolve_gamma(gamma: float | str, X: Matrix) -> float:
 
 
 def _variance(X: Matrix) -> float:
-    """Of all entries together."""
+    """The variance of all entries together."""
     if not sp.issparse(X):
         means, variances, _ = column_moments(X)
         return float(variances.mean() + means.var())

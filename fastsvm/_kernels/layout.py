@@ -22,14 +22,17 @@ LARGEST_CANCELLED = 1e3
 
 
 class Norms(NamedTuple):
-    """Of each row: squared, except that the rare part's is in the kernel's own metric."""
+    """Each row's norm, over its dense columns and over its rare ones (see columns.py)."""
 
-    dense: Floats
-    rare: Floats
+    dense: Floats  # squared
+    rare: Floats  # squared, or the sum of absolute values for the Manhattan metric
 
 
 class Layout:
-    """The sources of a kernel, and a recipe that lays out any targets to match them.
+    """A kernel's sources, laid out for the compiled code. `kernel` lays out targets to match.
+
+    The sources are the training rows or the support vectors, and the targets are the rows that they
+    are compared with. See src/kernels/kernel.pyx.
 
     Attributes
     ----------
@@ -43,7 +46,7 @@ class Layout:
     cost
         Rough processor cycles per float32 value.
     bytes_copied
-        By splitting a sparse matrix.
+        The memory that splitting a sparse matrix took.
     """
 
     def __init__(self, formula: Formula, sources: Matrix) -> None:
@@ -93,14 +96,14 @@ class Layout:
 
     @property
     def n_terms(self) -> int:
-        """The most terms other than zero in the sum behind a value among the sources."""
+        """The most non-zero terms in the dot product or distance between two sources."""
         n_rare = 0 if self._rare is None else int(np.diff(self._rare.indptr).max())
         if self._skip_zeros:
             return n_rare + most_differences(self._dense, self._centres[0])
         return n_rare + self.width
 
     def offsets(self) -> Floats:
-        """For a radial kernel, a bound on each source's distance from the centre, in its widths."""
+        """A bound on each source's distance from the centre, in widths of the radial kernel."""
         gamma = -self._given.scale / LOG2_E
         if self._given.metric == "manhattan":
             return gamma * np.sqrt(self.width * self.norms.dense)

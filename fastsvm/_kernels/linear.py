@@ -8,7 +8,8 @@ import scipy.sparse as sp
 from fastsvm._core.kernels.moments import column_moments
 from fastsvm._typing import Floats, Indices, Matrix
 
-# In standard deviations. Such an offset costs a dot product two digits, which is worth a copy of X.
+# A column is centred if its mean exceeds this many standard deviations. Such an offset costs a dot
+# product two digits, and saving those is worth a copy of X.
 LARGE_OFFSET = 10
 
 # Working memory for this many columns is no burden, however few of them are in use.
@@ -20,8 +21,8 @@ class Coordinates(NamedTuple):
 
     points: Matrix  # the rows in these coordinates
     origin: Floats | None = None  # subtracted from dense rows
-    columns: Indices | None = None  # kept of sparse rows
-    n_columns: int = 0  # that those had before
+    columns: Indices | None = None  # the columns kept of a sparse X, if its empty ones are dropped
+    n_columns: int = 0  # the width of that X before they were dropped
 
     @classmethod
     def choose(cls, X: Matrix, may_shift: bool) -> Self:
@@ -49,7 +50,7 @@ class Coordinates(NamedTuple):
 
 
 def _subtracts_exactly(X: Matrix, origin: Floats) -> bool:
-    """By Sterbenz's lemma, it does between numbers within a factor of two."""
+    """Whether X - origin is exact, as it is within a factor of two (Sterbenz's lemma)."""
     is_used = origin != 0
     ratios = np.array([X.min(axis=0), X.max(axis=0)])[:, is_used] / origin[is_used]
     return bool(np.all((ratios > 0.5) & (ratios < 2)))

@@ -18,18 +18,18 @@ SMALLEST = np.array([[2.0**-126], [2.0**-1022]])
 # The relative errors of the functions in src/simd/shapes.h, in roundings.
 DECAY_ROUNDINGS, TANH_ROUNDINGS = 6, 16
 
-SURVEYED_ROWS = 64  # at once, between two chances for Ctrl-C
+SURVEYED_ROWS = 64  # of a stored matrix, between two chances for Ctrl-C
 
 
 class ValueBounds(NamedTuple):
-    """Each bound on an entry (i, j) is the product of row i's number and row j's."""
+    """A number per row, such that those of rows i and j multiply to a bound for K[i, j]."""
 
-    lengths: Floats  # for the entry's size
+    lengths: Floats  # for its absolute value
     error_factors: Floats  # for its error: a row for float32 and a row for float64
 
     @classmethod
     def unknown(cls, n_rows: int) -> Self:
-        """Has the proof recompute every row."""
+        """No bounds at all, which makes the certificate recompute every row."""
         return cls(np.full(n_rows, np.inf), np.zeros((2, n_rows)))
 
     @classmethod
@@ -67,7 +67,7 @@ def dot_product_bounds(formula: Formula, layout: Layout) -> ValueBounds:
 
 
 def survey(matrix: Floats) -> tuple[Floats, Floats]:
-    """For each i, the largest size in row or column i, and their largest difference."""
+    """For each i, the largest absolute value in row or column i, and their largest difference."""
     largest, asymmetry = np.zeros((2, len(matrix)))
     for rows in gen_batches(len(matrix), SURVEYED_ROWS):
         survey_square(matrix, rows.start, rows.stop, largest, asymmetry)

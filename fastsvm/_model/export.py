@@ -13,11 +13,14 @@ CERTAIN = 50.0  # a logit that LIBSVM rounds to its largest probability
 
 
 def libsvm_model(estimator: Any) -> KernelModel:
-    """LIBSVM cannot leave out a class that had no weight, so that is made to lose every pair."""
+    """The estimator's model, with sigmoids by which a class of zero weight loses every pair.
+
+    fastsvm leaves such a class out of the probabilities, which LIBSVM cannot do.
+    """
     model = read_model(estimator)
     if not len(model.prob_a) or model.has_weight is None:
         return model
-    firsts, seconds = (model.has_weight[side] for side in class_pairs(model.n_classes))
+    firsts, seconds = (model.has_weight[classes] for classes in class_pairs(model.n_classes))
     return model._replace(prob_b=model.prob_b + CERTAIN * (1.0 * seconds - firsts))
 
 

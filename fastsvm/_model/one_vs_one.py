@@ -15,6 +15,7 @@ from fastsvm._typing import Floats, Indices
 
 @lru_cache(maxsize=4)
 def class_pairs(n_classes: int) -> tuple[Indices, Indices]:
+    """Each machine's first class, and its second."""
     firsts, seconds = np.triu_indices(n_classes, 1)
     return firsts, seconds
 
@@ -32,7 +33,7 @@ def machine_numbers(n_classes: int) -> Indices:
 
 def reordered_pairs(order: Indices) -> tuple[Indices, Indices]:
     """Each pair's machine when the classes are listed in this order, and -1 if it is swapped."""
-    firsts, seconds = (order[side] for side in class_pairs(len(order)))
+    firsts, seconds = (order[classes] for classes in class_pairs(len(order)))
     machines = machine_numbers(len(order))[firsts, seconds - (seconds > firsts)]
     return machines, np.where(firsts < seconds, 1, -1)
 

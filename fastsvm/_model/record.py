@@ -21,12 +21,12 @@ class KernelModel(NamedTuple):
     n_support: Array  # per class, or one count for a model without classes
     dual_coef: Floats  # dense, with a column per support vector and rows as in one_vs_one.py
     intercept: Floats  # per machine
-    prob_a: Floats  # each machine's sigmoid, or empty
+    prob_a: Floats  # A and B of each machine's sigmoid, or empty without probabilities
     prob_b: Floats
     coef: Matrix = None  # each machine's weight vector, for the linear kernel
     training_samples: Data = None  # for a callable kernel
     has_weight: Mask | None = None  # per class: whether it had rows to train on. None for all
-    tie_order: Indices | None = None  # the classes as they win tied votes, unless that is sorted
+    tie_order: Indices | None = None  # the classes by priority in a tied vote. None for sorted
 
     @property
     def n_classes(self) -> int:

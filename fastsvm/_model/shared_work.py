@@ -13,7 +13,7 @@ from fastsvm._typing import Data
 
 
 class SharedWork(Protocol):
-    """X is always the user's object, before validation."""
+    """Kernel values and a solution that a search already has. X is as given, before validation."""
 
     start: DualStart | None  # a solution for the same rows
 

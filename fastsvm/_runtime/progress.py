@@ -7,7 +7,7 @@ from tqdm.auto import tqdm
 
 
 class ProgressBar:
-    """Counts finished units of work, beside a note on those in hand. Any thread may update it.
+    """Counts finished units of work, with a note on the running ones. Any thread may update it.
 
     Unless it `is_shown`, it does nothing and costs nothing.
     """

@@ -1,7 +1,7 @@
 """Keep BLAS on one thread while a solver runs.
 
-The solvers make thousands of short BLAS calls. Its threads meet by spinning, so beside one other
-busy process each call waits out a time slice, and a fit takes 30 to 100 times as long.
+The solvers make thousands of short BLAS calls. Its threads wait for each other by spinning, so
+beside one other busy process each call loses a time slice, and a fit takes 30 to 100 times as long.
 """
 
 import os

@@ -8,7 +8,7 @@ from joblib import cpu_count
 from fastsvm._core import costs
 from fastsvm._core.runtime import thread_team
 
-_usable_cores = cache(cpu_count)  # it reads several files, which would show in a small fit
+_usable_cores = cache(cpu_count)  # it reads several files, which would slow a small fit
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(

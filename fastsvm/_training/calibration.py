@@ -28,7 +28,7 @@ def calibrate(
     folds: Folds,
     sample_weight: Floats,
 ) -> Floats:
-    """A row of A and a row of B, with a column per pair."""
+    """The sigmoids' parameters: a row of A and a row of B, with a column per pair of classes."""
     # A row that is never held out takes its decision from the whole solution, as fold -1.
     multipliers = np.concatenate([folds.multipliers, solutions.multipliers[:, None]], axis=1)
     sums = np.where(folds.numbers < 0, problems.linear - solutions.gradient, folds.held_out)

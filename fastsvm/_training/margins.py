@@ -1,6 +1,6 @@
 """How C-SVC and nu-SVC differ. C-SVC fixes the margin at 1, and nu-SVC solves for it.
 
-A machine is published with a margin of 1, so its solution is divided by the margin that it has.
+A fitted model always has a margin of 1, so each solution is divided by its own margin.
 """
 
 from typing import NamedTuple, Protocol
@@ -13,13 +13,15 @@ from fastsvm._typing import Floats
 
 
 class Formulation(Protocol):
+    """What training a classifier needs to know of C-SVC or nu-SVC."""
+
     def pose(self, pairs: Pairs, sample_weight: Floats, tol: float) -> Problems: ...
 
     def intercepts_and_margins(self, multipliers: Floats) -> tuple[Floats, Floats]:
-        """Given the sides' multipliers on the last axis."""
+        """Each solution's, before the division. The last axis of `multipliers` is the side."""
 
     def undivided(self, coef: Floats, problems: Problems) -> Floats:
-        """Published coefficients as they were before the division, for a warm start."""
+        """A fitted model's coefficients as they were before the division, for a warm start."""
 
     def doubt(self, solutions: Solutions) -> str | None:
         """The text of a warning, if an optimum is of no use."""

@@ -16,8 +16,9 @@ from fastsvm._typing import Floats
 # While NuSVR's coefficients add up to less than this many times `tol`, their rounding is harmless.
 SAFE_BUDGET = 1e12
 
-# A one-class frontier keeps clear of the rows on it by a share of the largest possible score that
-# is beyond any prediction's rounding: in float64, or in float32 for the user's own kernel.
+# A one-class frontier is moved outward by a *clearance*, so that rounding in a prediction cannot
+# reject the rows that lie on it. It is a share of the largest possible score: the first for a
+# built-in kernel, and the second for the user's own, which may compute in float32.
 CLEARANCE, SUPPLIED_CLEARANCE = 1e-9, 1e-6
 CLEARANCE_IN_TOL = 0.01  # it is never more than this share of `tol`
 
@@ -33,8 +34,9 @@ def train_nu_svr(
     data: TrainingSet, y: Floats, sample_weight: Floats, C: float, nu: float
 ) -> Trained:
     tol = formulations.regression_tol(y, sample_weight, 0, data.options.tol)
-    # The coefficients' sizes must add up to a budget. What the model does not need of it goes to
-    # pairs that cancel. Where their rounding would matter, first try epsilon = 0, which has none.
+    # The coefficients' absolute values must add up to a budget. What the model does not need of it
+    # goes to a row's two variables alike, which cancel. Where their rounding would matter, first
+    # try SVR with epsilon = 0: that has no such pairs, and is the answer if it is within budget.
     budget = C * nu * sample_weight.sum()
     if not budget * (data.gram.largest or 1) < SAFE_BUDGET * tol:
         trained = _train(data, formulations.epsilon_regression(y, sample_weight, C, 0, tol))
@@ -53,7 +55,7 @@ def train_one_class(data: TrainingSet, sample_weight: Floats, nu: float) -> Trai
     clearance = min(share * total * largest, CLEARANCE_IN_TOL * problem.tol[0])
 
     def intercept(solution: Solutions) -> Floats:
-        """Put every row below its bound inside. The others have at most nu of the weight."""
+        """Keep inside all rows but those at their upper bound, at most nu of the weight."""
         if solution.progress["status"][0] != Status.OPTIMAL:
             return solution.multipliers[:, 0]
         return np.asarray(np.maximum(solution.multipliers[:, 0], solution.tops[:, 0] + clearance))

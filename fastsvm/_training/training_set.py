@@ -34,12 +34,15 @@ class Options(NamedTuple):
 
 
 class TrainingSet:
-    """`X` is validated, and `given` is the user's object, by which shared work knows it.
+    """What every problem of one fit has in common: the rows, their kernel and the options.
 
+    `X` is validated. `given` is the user's own object, by which a search recognises its data.
     `may_shift` says whether moving all rows alike would change only a linear model's intercept.
 
     Attributes
     ----------
+    X, n_rows, options
+        The validated rows, their number, and the estimator's parameters.
     kernel, gram
         The choice of kernel, and its matrix.
     coordinates
@@ -93,7 +96,7 @@ class TrainingSet:
     def model(
         self, coef: Floats, support: Indices, n_support: Indices, intercept: Floats, w: Matrix
     ) -> KernelModel:
-        """`coef` has a column per training row. `w` is None unless the kernel is linear."""
+        """The fitted model. `coef` has a column per training row, and `w` is None unless linear."""
         index_type = np.int32 if self.n_rows < 2**31 else np.int64
         w, intercept = self.coordinates.restore(w, intercept)
         vectors = np.empty((0, 0))

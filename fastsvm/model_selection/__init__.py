@@ -1,4 +1,4 @@
-"""Parameter search that shares its work among the fits."""
+"""Parameter search that shares kernel matrices, solutions and preprocessing among its fits."""
 
 from fastsvm.model_selection._search import GridSearchCV
 

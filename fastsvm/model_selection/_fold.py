@@ -40,7 +40,7 @@ SEMIDEFINITE_KERNELS = "linear", "rbf", "laplacian"  # whatever their parameters
 
 
 class Scoring(NamedTuple):
-    """The same for every cell. The names are those that scikit-learn's own fits take."""
+    """How every cell is fitted and scored: the arguments of scikit-learn's `_fit_and_score`."""
 
     scorer: Any
     fit_params: Params
@@ -52,10 +52,19 @@ class Scoring(NamedTuple):
 class Fold:
     """A split of the data that has been through the pipeline's earlier steps.
 
-    `view` is what the fold offers to its fits. `_head` is the fitted earlier steps, and
-    `_head_error` the traceback if their fit failed. `_X_fit` is what the last step is fitted on.
-    `_scored` has what it predicts from for each part, unless the scorer must get the rows as given.
-    `_unreported` is the time of shared work that no cell has reported yet.
+    Attributes
+    ----------
+    view
+        The kernel values and the last solution, which the fold offers to its fits.
+    _head, _head_error
+        The fitted earlier steps, or the traceback if their fit failed.
+    _X_fit, _targets
+        The rows that the last step is fitted on, and y for TRAIN and TEST.
+    _scored
+        For TRAIN and TEST, the rows that the last step predicts from. A part is missing if the
+        scorer must get the whole pipeline and the rows as given.
+    _unreported
+        Seconds of shared work that are not yet in any cell's `fit_time`.
     """
 
     def __init__(

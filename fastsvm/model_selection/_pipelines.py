@@ -1,4 +1,4 @@
-"""Takes a candidate apart into its earlier steps and its last one, and puts it together again."""
+"""Takes a pipeline apart into its earlier steps (its *head*) and its last one, and rejoins them."""
 
 from copy import copy
 from typing import Any
@@ -16,7 +16,10 @@ def configured(estimator: BaseEstimator, params: Params) -> Any:
 
 
 def last_step(estimator: Any) -> tuple[str | None, Any]:
-    """Its name in the pipeline, if there is one. A subclass may treat its steps in any way."""
+    """A pipeline's last name and step, or else None and the estimator itself.
+
+    A subclass of Pipeline is not taken apart, since it may treat its steps in any way.
+    """
     return estimator.steps[-1] if type(estimator) is Pipeline else (None, estimator)
 
 
@@ -42,7 +45,7 @@ def transformed(head: Pipeline, X: Data) -> Data:
 
 
 def divide(params: Params, name: str) -> tuple[Params, Params]:
-    """Those for the other steps, and those for the named step by its own names for them."""
+    """The parameters of the other steps, and those of the named step without their prefix."""
     prefix = f"{name}__"
     own = {key.removeprefix(prefix): params[key] for key in params if key.startswith(prefix)}
     return {key: params[key] for key in params if not key.startswith(prefix)}, own

@@ -1,4 +1,8 @@
-"""Divides a search's cells into independent units, so that the cells in each can share work."""
+"""Divides a search into independent jobs.
+
+A *candidate* is one setting of the parameters, and a *cell* is one candidate on one fold. A *unit*
+is one job: some cells that run in turn, so that they can share work.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -28,8 +32,8 @@ class Unit(NamedTuple):
     """Some candidates on some folds, which have the same earlier steps."""
 
     folds: list[int]
-    kernels: list[list[int]]  # candidates with one kernel, in ascending order of C
-    can_share: bool
+    kernels: list[list[int]]  # per kernel: the numbers of its candidates, in ascending order of C
+    can_share: bool  # if not, its one cell is fitted by scikit-learn's own function
 
 
 def plan(
@@ -85,7 +89,7 @@ def _is_same_on_all_folds(svm: KernelSVM) -> bool:
 
 
 def _identity(params: Params) -> Hashable:
-    """Equal for settings that are surely the same. Mutable values count as equal to no other."""
+    """A key that is equal for settings that are surely the same. Objects compare by identity."""
     return frozenset(
         (key, type(value), value if isinstance(value, Real | str | None) else id(value))
         for key, value in params.items()

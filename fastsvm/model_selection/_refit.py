@@ -20,8 +20,9 @@ from fastsvm.model_selection._sklearn_private import split_rows
 
 
 class Refit:
-    """After `begin`, `_head` is the fitted earlier steps and `_X` their output, or `_error` is set.
+    """Fits the best candidate to all rows. `begin` may fit a pipeline's earlier steps beforehand.
 
+    After that, `_head` is those steps and `_X` their output, or `_error` is what they raised.
     `seconds` is the time spent so far.
     """
 
@@ -40,7 +41,7 @@ class Refit:
         return not self._fit_params and all(key.startswith(f"{name}__") for key in keys)
 
     def begin(self) -> None:
-        """Fit the earlier steps. An error waits for `finish`, so that the cells' come first."""
+        """Fit the earlier steps. `finish` raises any error, after those of the search's fits."""
         started, head = perf_counter(), head_of(self._estimator)
         # A copy, since a step may overwrite its input while a unit still reads it.
         X, y = split_rows(head, self._X, self._y, np.arange(num_samples(self._X)))

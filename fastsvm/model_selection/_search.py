@@ -10,7 +10,7 @@ from fastsvm._typing import Data
 
 
 class GridSearchCV(model_selection.GridSearchCV):
-    """An exhaustive search over parameters that costs a few fits, not one per cell.
+    """An exhaustive search over parameters that shares work among its fits.
 
     It has the parameters, attributes and methods of
     :class:`sklearn.model_selection.GridSearchCV`. For a kernel estimator, alone or as the last step
@@ -52,8 +52,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         return self
 
     def _fit_with_sharing(self, X: Data, y: Data, params: dict[str, Data]) -> bool:
-        """Whether that could be done."""
-        try:  # here, so that nothing else depends on the private names that it takes
+        """Fit with shared work if that is possible, and return whether it was."""
+        try:  # imported here, so that only a search depends on these private names of scikit-learn
             import fastsvm.model_selection._sharing as sharing
         except ImportError as error:
             warnings.warn(

@@ -1,4 +1,4 @@
-"""The course of a search whose cells run in units that share their work."""
+"""Runs a search that shares work, from the splits to the refit. _plan.py defines the terms."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext

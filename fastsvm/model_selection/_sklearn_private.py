@@ -37,7 +37,7 @@ if missing := [name for name in CALLED_METHODS if not hasattr(GridSearchCV, name
 
 
 def overrides_the_search(search: GridSearchCV) -> bool:
-    """Whether a subclass takes a part in the search that only scikit-learn's `fit` gives it."""
+    """Whether a subclass overrides a method that only scikit-learn's own `fit` would call."""
     return any(
         getattr(type(search), name, None) is not getattr(GridSearchCV, name, None)
         for name in UNCALLED_METHODS

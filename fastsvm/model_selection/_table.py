@@ -21,7 +21,7 @@ LOOKUP_COST = 4
 
 
 class Table:
-    """The kernel among all rows of some matrices, for one formula at a time.
+    """The kernel matrix of the rows of all `parts` together, for one formula at a time.
 
     `order` lists the rows class by class, so that a pair of classes reads two runs of each row.
     `values` is the matrix for `formula` in that order, and `places` has each row's position in it.
@@ -63,16 +63,17 @@ class Table:
 class FoldView:
     """One fold's part of a table, as the estimators' SharedWork.
 
-    A part is known by its identity, so any other data takes the ordinary way.
+    `train` and `test` each pair an X with its rows' numbers in the table. An X is recognised by
+    identity (`is`), so for any other data the kernel is computed as usual.
     """
 
     def __init__(
         self, table: Table, train: tuple[Data, Indices], test: tuple[Data, Indices]
     ) -> None:
         self._table, self._train, self._test = table, train, test
-        self.start: DualStart | None = None
-        self.n_fits = 1  # that the table would serve
-        self._is_in_use = False  # by the last fit
+        self.start: DualStart | None = None  # the last fit's solution
+        self.n_fits = 1  # how many fits the table would serve
+        self._is_in_use = False  # whether the last fit was on `train`
 
     def gram(self, X: Data, formula: Formula, cache_bytes: int) -> Gram | None:
         (train, rows), table = self._train, self._table

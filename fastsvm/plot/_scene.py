@@ -20,12 +20,12 @@ MARGIN_SLACK = 1e-3  # a solver leaves the rows on the margin about this far off
 class Regions:
     """A classifier or a one-class model over a grid of two features."""
 
-    points: Floats
+    points: Floats  # the rows of X
     groups: Indices  # of each point, as positions in `group_names`
-    support: Mask
+    support: Mask  # per point: whether it is ringed as a support vector
     axis_names: list[str]
-    group_names: list[str]
-    grid: tuple[Floats, ...]
+    group_names: list[str]  # the classes, or "outlier" and "inlier"
+    grid: tuple[Floats, ...]  # the nodes' two coordinates, as from `np.meshgrid`
     predicted: Indices  # the group at each node of the grid
     decision: Floats | None  # at each node; None for more than two classes
     has_margins: bool
@@ -38,9 +38,9 @@ class Tube:
     points: Floats  # feature and target
     support: Mask
     axis_names: list[str]
-    grid: Floats
-    predicted: Floats
-    epsilon: float | None
+    grid: Floats  # the feature's values along the curve
+    predicted: Floats  # at each of them
+    epsilon: float | None  # half the tube's width, or None if it is unknown
 
 
 def build_scene(model: Any, X: Data, y: Data, resolution: int) -> Regions | Tube:
