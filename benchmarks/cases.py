@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import linear_splits
+import awkward_splits
 import splits
 from sklearn.decomposition import PCA
 
@@ -34,6 +34,11 @@ def job(estimator: str, load: Callable[..., splits.Split], *args: Any, **params:
     case = Case(estimator, partial(load, *args), params)
     in_intelex = estimator in ("SVC", "NuSVC", "SVR", "NuSVR")
     return case if in_intelex else replace(case, libraries=(OURS, SKLEARN))
+
+
+def sklearn_only(case: Case) -> Case:
+    """For many classes, where the other peer and the check of every pair would take minutes."""
+    return replace(case, libraries=(OURS, SKLEARN), certify=False)
 
 
 def alone(case: Case, threads: int | None = None) -> Case:
@@ -67,6 +72,25 @@ LINEAR_THRESHOLDS = {
     "full-precision": [(60, 10, 1), (120, 10, 1)],
 }
 
+# Each threshold of the kernel estimators: the data on its two sides, and SVC's parameters.
+LOW_RANK: dict[str, Any] = {"kernel": "linear", "C": 100}
+WIDE, TEXTS = partial(awkward_splits.correlated, 2_000, 200), partial(splits.documents, 2_000)
+KERNEL_THRESHOLDS: dict[str, tuple[Callable[..., splits.Split], list[Any], dict[str, Any]]] = {
+    "float32": (awkward_splits.correlated, [(199, 30), (200, 30)], {}),
+    "expanded-square": (awkward_splits.correlated, [(3_000, 16), (3_000, 17)], {}),
+    "costly-kernel": (awkward_splits.correlated, [(3_000, 98), (3_000, 99)], {}),
+    "one-working-set": (awkward_splits.correlated, [(2_048, 30), (2_049, 30)], {}),
+    "one-costly-working-set": (awkward_splits.correlated, [(128, 2_000), (129, 2_000)], {}),
+    "dense-copy": (awkward_splits.sparse_correlated, [(2_000, 500, 0.06), (2_000, 500, 0.065)], {}),
+    "table-class-size": (awkward_splits.many_classes, [(20, 84, 500), (20, 85, 500)], {}),
+    "table-classes": (awkward_splits.many_classes, [(3, 30, 2_000), (4, 30, 2_000)], {}),
+    "table-columns": (awkward_splits.many_classes, [(100, 10, 42), (100, 10, 43)], {}),
+    "one-table": (awkward_splits.many_classes, [(179, 10, 500), (180, 10, 500)], {}),
+    "exact-factor": (awkward_splits.low_rank, [(1_000, 2_000), (1_000, 2_001)], LOW_RANK),
+    "few-rows": (awkward_splits.few_test_rows, [(WIDE, 44), (WIDE, 45)], {}),
+    "few-sparse-rows": (awkward_splits.few_test_rows, [(TEXTS, 80), (TEXTS, 81)], {}),
+}
+
 # Groups in which the libraries race each other.
 RACES = {
     "Kernel": {
@@ -95,14 +119,25 @@ RACES = {
         "linearsvc-quotes-10k": job("LinearSVC", splits.quotes, 10_000),
         "linearsvr-diamonds-45k": job("LinearSVR", splits.diamonds, 45_000),
     },
+    "AwkwardKernel": {
+        "svc-300-classes": sklearn_only(job("SVC", awkward_splits.many_classes, 300, 5, 20)),
+        "svc-100-wide-classes": sklearn_only(
+            job("SVC", awkward_splits.many_classes, 100, 5, 2_000)
+        ),
+        "linear-40-wide-classes": sklearn_only(
+            job("SVC", awkward_splits.many_classes, 40, 5, 3_000, kernel="linear")
+        ),
+        "linear-rank-20": job("SVC", awkward_splits.low_rank, 1_000, 1_500, **LOW_RANK),
+        "svc-20-rows": job("SVC", awkward_splits.correlated, 20, 4),
+    },
     "AwkwardLinear": {
-        "hinge-texts-C1000": job("LinearSVC", linear_splits.short_texts, 5_000, **HINGE, C=1000),
-        "l1-texts-C100": job("LinearSVC", linear_splits.short_texts, 1_000, penalty="l1", C=100),
-        "crammer-50-classes": job("LinearSVC", linear_splits.many_classes, 50, 10, 30, **JOINT),
-        "hinge-60-classes": job("LinearSVC", linear_splits.many_classes, 60, 5, 20, **HINGE),
-        "linearsvc-300-classes": job("LinearSVC", linear_splits.many_classes, 300, 5, 20),
-        "linearsvr-50-rows": job("LinearSVR", linear_splits.correlated, 50, 4),
-        "linearsvr-square-C100": job("LinearSVR", linear_splits.correlated, 300, 300, C=100),
+        "hinge-texts-C1000": job("LinearSVC", awkward_splits.short_texts, 5_000, **HINGE, C=1000),
+        "l1-texts-C100": job("LinearSVC", awkward_splits.short_texts, 1_000, penalty="l1", C=100),
+        "crammer-50-classes": job("LinearSVC", awkward_splits.many_classes, 50, 10, 30, **JOINT),
+        "hinge-60-classes": job("LinearSVC", awkward_splits.many_classes, 60, 5, 20, **HINGE),
+        "linearsvc-300-classes": job("LinearSVC", awkward_splits.many_classes, 300, 5, 20),
+        "linearsvr-50-rows": job("LinearSVR", awkward_splits.correlated, 50, 4),
+        "linearsvr-square-C100": job("LinearSVR", awkward_splits.correlated, 300, 300, C=100),
     },
     "Sweep": {
         "clusters-4k": job("SVC", splits.clusters, 4_000),
@@ -147,10 +182,15 @@ GROUPS: dict[str, dict[str, Case]] = {
         group: {name: case for pair in pairs.values() for name, case in pair.items()}
         for group, pairs in CONTRASTS.items()
     },
+    "KernelThresholds": {
+        f"{threshold}-{side}": alone(job("SVC", load, *args, **params))
+        for threshold, (load, sides, params) in KERNEL_THRESHOLDS.items()
+        for side, args in zip(("below", "above"), sides, strict=True)
+    },
     "LinearThresholds": {
         **{
             f"{threshold}-{side}-{name}": alone(
-                job("LinearSVC", linear_splits.correlated, *shape, **params)
+                job("LinearSVC", awkward_splits.correlated, *shape, **params)
             )
             for threshold, shapes in LINEAR_THRESHOLDS.items()
             for name, params in [("squared", {}), ("hinge", HINGE), ("l1", {"penalty": "l1"})]
@@ -158,14 +198,14 @@ GROUPS: dict[str, dict[str, Case]] = {
         },
         **{
             f"threads-{n}-rows": alone(
-                job("LinearSVC", linear_splits.many_classes, 10, n // 10, 25)
+                job("LinearSVC", awkward_splits.many_classes, 10, n // 10, 25)
             )
             for n in (490, 510)
         },
         # The methods give way by their pace, at no fixed C.
         **{
             f"pace-C{C}": alone(
-                job("LinearSVC", linear_splits.correlated, 3_000, 100, **HINGE, C=C)
+                job("LinearSVC", awkward_splits.correlated, 3_000, 100, **HINGE, C=C)
             )
             for C in (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
         },

@@ -25,6 +25,7 @@ def main(root: Path) -> None:
         "chart": "![Speed-up of each case over each peer](images/speedup.png)",
         "speedups": tables.speedups(run),
         "least-gains": tables.least_gains(run),
+        "thresholds": tables.thresholds(run),
         "parity": tables.parity(run),
         "searches": tables.searches(run),
         "contrasts": tables.contrasts(run),

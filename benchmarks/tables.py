@@ -15,6 +15,7 @@ TITLES = {
     "Family": "`NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`",
     "Sparse": "Sparse input",
     "Linear": "Linear models",
+    "AwkwardKernel": "`SVC` on awkward data",
     "AwkwardLinear": "Linear models on awkward data",
     "Sweep": "Generated data of several shapes",
     "Small": "Small data",
@@ -87,6 +88,23 @@ def least_gains(run: Run) -> str:
         ]
         rows += [[title, case, peer, _ratio(x)] for x, case, peer in sorted(gains)[:N_LEAST_GAINS]]
     return _table(["Step", "Case", "Faster peer", "Speed-up"], rows, n_labels=3)
+
+
+def thresholds(run: Run) -> str:
+    """The largest changes in time between the two sides of a threshold."""
+    jumps = []
+    for group in ("KernelThresholds", "LinearThresholds"):
+        for below in (case for case in GROUPS[group] if "-below" in case and run.has(group, case)):
+            for step in ("fit_time", "predict_time"):
+                times = [
+                    run.get(group, c, step) for c in (below, below.replace("-below", "-above"))
+                ]
+                jumps.append((max(times) / min(times), below.replace("-below", ""), step, times))
+    rows = [
+        [name, STEPS[step], *map(_seconds, times), _ratio(ratio)]
+        for ratio, name, step, times in sorted(jumps, reverse=True)[:N_LEAST_GAINS]
+    ]
+    return _table(["Threshold", "Step", "Below", "Above", "Ratio"], rows, n_labels=2)
 
 
 def searches(run: Run) -> str:

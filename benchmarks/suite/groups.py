@@ -82,6 +82,16 @@ class Linear(_Race):
         return run_group("Linear")
 
 
+class AwkwardKernel(_Race):
+    def setup_cache(self) -> Results:
+        return run_group("AwkwardKernel")
+
+
+class KernelThresholds(_Fit):
+    def setup_cache(self) -> Results:
+        return run_group("KernelThresholds")
+
+
 class AwkwardLinear(_Race):
     def setup_cache(self) -> Results:
         return run_group("AwkwardLinear")

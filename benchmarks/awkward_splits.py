@@ -1,4 +1,6 @@
-"""Generated data on which the linear estimators change method, or gain least."""
+"""Generated data on which fastsvm changes method, or gains least."""
+
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -31,3 +33,21 @@ def short_texts(n_rows: int, n_classes: int = 2, length: int = 8, n_words: int =
     X = TfidfTransformer().fit_transform(sp.csr_matrix(entries, (size, n_words)))
     y = np.where(rng.random(size) < 0.2, rng.integers(n_classes, size=size), topics)
     return _cut(X, y, n_rows)
+
+
+def low_rank(n_rows: int, n_features: int, rank: int = 20) -> Split:
+    """Two noisy classes in many columns that are all mixtures of a few."""
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(n_rows + TEST_ROWS, rank))
+    X = factors @ rng.normal(size=(rank, n_features)) / np.sqrt(n_features)
+    return _cut(X, (factors[:, 0] > rng.normal(0, 0.5, len(X))).astype(int), n_rows)
+
+
+def sparse_correlated(n_rows: int, n_features: int, density: float) -> Split:
+    split = correlated(n_rows, n_features, density)
+    return split._replace(X=sp.csr_array(split.X), X_test=sp.csr_array(split.X_test))
+
+
+def few_test_rows(load: Callable[[], Split], n_test_rows: int) -> Split:
+    split = load()
+    return split._replace(X_test=split.X_test[:n_test_rows], y_test=split.y_test[:n_test_rows])

@@ -1,0 +1,111 @@
+"""Measure the constants of fastsvm/_core/costs.py on this machine, and print them beside those.
+
+    python benchmarks/costs.py [GHZ]      the processor's clock rate, 3 by default
+
+Each constant is the difference between two timings, over the difference in what they count. They
+only rank methods, so a factor of two is near enough.
+"""
+
+import sys
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
+
+from fastsvm import SVC
+from fastsvm._core import costs
+from fastsvm._core.kernels.expansion import expand
+from fastsvm._core.kernels.kernel import CallbackKernel, Kernel, StoredKernel
+from fastsvm._core.predict.few_rows import dense_metrics
+from fastsvm._core.runtime.thread_team import run_in_team
+from fastsvm._core.simd import loops
+from fastsvm._interior_point.solver import solve_low_rank
+from fastsvm._kernels.formulas import FORMULAS
+from fastsvm._kernels.layout import Layout
+
+N_ROWS = 2_048
+RBF, LINEAR = FORMULAS["rbf"](0.01, 0, 0), FORMULAS["linear"](0, 0, 0)
+rng = np.random.default_rng(0)
+
+Measurements = Iterator[tuple[str, float]]  # a constant's name, and its value in seconds
+
+
+def seconds(function: Callable[..., Any], *args: Any) -> float:
+    return min(timeit.repeat(partial(function, *args), number=1, repeat=5))
+
+
+def normal(n_rows: int, width: int) -> Any:
+    return rng.normal(size=(n_rows, width))
+
+
+def per_value(kernel: Kernel) -> float:
+    """Of one float32 pass over the whole matrix."""
+    rows, sums = np.arange(N_ROWS), np.zeros((1, N_ROWS))
+    expansion = rows, np.ones((1, N_ROWS)), np.array([N_ROWS]), np.zeros((1, 1), np.intp)
+    float32 = loops.PRECISIONS["float32"]
+    return seconds(expand, kernel, *expansion, rows, sums, 1, float32) / N_ROWS**2
+
+
+def kernel_values() -> Measurements:
+    def per_linear_value(X: Any) -> float:
+        return per_value(Layout(LINEAR, X).kernel())
+
+    base = per_linear_value(normal(N_ROWS, 1))
+    yield "DENSE_FEATURE", (per_linear_value(normal(N_ROWS, 401)) - base) / 400
+    yield "LISTED_FEATURE", (per_linear_value(1.0 * (rng.random((N_ROWS, 400)) < 0.1)) - base) / 40
+    rare = sp.random_array((N_ROWS, 4_000), density=0.05, format="csr", rng=rng)
+    yield "INDEXED_FEATURE", (per_linear_value(rare) - base) / (4_000 * 0.05**2)
+    yield "SHAPE", per_value(Layout(RBF, normal(N_ROWS, 1)).kernel())
+    yield "STORED_VALUE", per_value(StoredKernel(normal(N_ROWS, N_ROWS)))
+    X = normal(N_ROWS, 20)
+    yield "CALLABLE_VALUE", per_value(CallbackKernel(lambda i, j: np.exp(X[i] @ X[j].T)))
+
+
+def prediction() -> Measurements:
+    narrow, wide = (seconds(dense_metrics, RBF, normal(N_ROWS, d), normal(8, d)) for d in (8, 408))
+    yield "IN_PLACE_FEATURE", (wide - narrow) / (8 * N_ROWS * 400)
+    yield "IN_PLACE_VALUE", narrow / (8 * N_ROWS)
+    small, large = (seconds(Layout(RBF, normal(9, 9)).kernel, normal(9, 9)), normal(N_ROWS, 400))
+    yield "LAYOUT_START", small + seconds(Layout, RBF, normal(9, 9))
+    yield "LAYOUT_FEATURE", seconds(Layout, RBF, large) / large.size
+
+
+def smo() -> Measurements:
+    few, many = (seconds(SVC().fit, normal(5 * k, 4), np.arange(5 * k) // 5 % k) for k in (10, 100))
+    yield "SMALL_PROBLEM", (many - few) / (4_950 - 45)
+    up, down, row_i, row_j = rng.random((4, 1 << 14), np.float32)
+    passes = seconds(loops.shift_slopes, up, down, row_i, row_j, 0)
+    yield "STEP", (passes + seconds(loops.best_partner, down, up, row_i, 1, 1, 1)) / len(up)
+    rows = np.ones(1 << 25, np.float32)
+    yield "CACHED_VALUE", seconds(np.max, rows) / len(rows)
+    yield "CACHE_GROWTH", seconds(np.copy, rows) / len(rows)
+
+
+def interior_point() -> Measurements:
+    def run(n_rows: int, width: int) -> float:
+        y = rng.choice([-1.0, 1.0], n_rows)
+        box = np.minimum(y, 0), np.maximum(y, 0)
+        return seconds(solve_low_rank, normal(n_rows, width), y, *box, 0, [(slice(None), 0)])
+
+    start, tall = run(50, 4), run(4_000, 4)
+    yield "INTERIOR_POINT_START", start
+    yield "INTERIOR_POINT_ROW", (tall - start) / 4_000
+    yield "INTERIOR_POINT_PRODUCT", (run(4_000, 300) - tall) / (4_300 * 300**2)
+
+
+def main(gigahertz: float = 3) -> None:
+    measured = {"THREAD_START": seconds(run_in_team, int, 2, 2)}
+    with threadpool_limits(1):
+        for group in (kernel_values, prediction, smo, interior_point):
+            measured.update(group())
+    print(f"{'cycles':24}{'assumed':>10}{'measured':>10}")
+    for name in filter(str.isupper, vars(costs)):
+        print(f"{name:24}{getattr(costs, name):10.2g}{measured[name] * gigahertz * 1e9:10.2g}")
+
+
+if __name__ == "__main__":
+    main(*map(float, sys.argv[1:]))
