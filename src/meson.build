@@ -25,7 +25,7 @@ modules = {
     'cholesky', 'design_matrix', 'dual_descent', 'lasso', 'linear_method', 'linear_problem',
     'losses', 'momentum', 'newton', 'newton_system', 'proximal_newton',
   ],
-  'predict': ['platt', 'voting'],
+  'predict': ['few_rows', 'platt', 'voting'],
   'smo': [
     'certificate', 'cross_validation', 'decomposition', 'extrapolation', 'feasibility',
     'kernel_product', 'kernel_rows', 'row_cache', 'shrinking', 'solver', 'status', 'steps',

@@ -10,6 +10,13 @@ DENSE_FEATURE, LISTED_FEATURE, INDEXED_FEATURE, SHAPE = 1 / 14, 1 / 5, 3.0, 1.0
 # One value of a stored matrix. That of a callable is unknown, and taken as too costly to repeat.
 STORED_VALUE, CALLABLE_VALUE = 2.0, 1000.0
 
+# One float64 value between rows that are read in place: per feature, and for the value itself.
+IN_PLACE_FEATURE, IN_PLACE_VALUE = 0.15, 6.0
+# Laying out dense support vectors for the tiles: to start, and per entry.
+LAYOUT_START, LAYOUT_FEATURE = 3e5, 2.0
+
+# Setting up, solving and proving a problem of a few rows.
+SMALL_PROBLEM = 2e4
 # An SMO step, per variable in its working set.
 STEP = 1.0
 # Per entry of a cached kernel row: adding it to the gradient, and storing it in untouched memory.

@@ -59,11 +59,16 @@ def nu_classification(pairs: Pairs, sample_weight: Floats, nu: float, tol: float
     )
 
 
+def median(values: Floats) -> float:
+    """The upper one, for an even count. NumPy's function would show in a small fit."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
 def regression_tol(y: Floats, sample_weight: Floats, epsilon: float, tol: float) -> float:
     """`tol`, scaled down for tiny targets, for which even a constant model would meet it."""
     if epsilon >= USUAL_EPSILON:
         return tol
-    centre = np.median(y[sample_weight > 0])
+    centre = median(y[sample_weight > 0])
     distances = np.sort(np.abs(y[sample_weight > 0] - centre))
     distances = distances[distances > EQUAL_TARGETS * abs(centre)]
     if not len(distances):

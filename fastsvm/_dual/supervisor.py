@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastsvm._core import costs
 from fastsvm._core.smo import solver
 from fastsvm._core.smo.status import Status
 from fastsvm._dual.convergence import Measures, has_stalled, measure
@@ -37,7 +38,7 @@ def solve(
     folds: Folds | None = None,
     watch: Watcher | None = None,
 ) -> Solutions:
-    """`start` is any guess at the coefficients, and is used up. `watch` is called now and then."""
+    """`start` is a guess at the coefficients, and is overwritten. `watch` is called at times."""
     supervisor = _Supervisor(gram, problems, settings, start, folds, watch)
     with np.errstate(all="ignore"):  # an overflow shows in the solution
         supervisor.run(is_warm=start is not None)
@@ -87,7 +88,7 @@ class _Supervisor:
                 self._settle_for_w(index, proposal, proposal.w)
 
     def _settle_for_w(self, index: int, proposal: Proposal, w: Floats) -> None:
-        """The weight vector is optimal, though float64 may be unable to prove that of b."""
+        """Fall back on the low-rank solve's w, which is optimal even if b cannot be proved so."""
         progress = self.solutions.progress[index]
         status, self.pauses[index] = progress["status"], progress["n_steps"]
         self._adopt(index, proposal)
@@ -100,6 +101,7 @@ class _Supervisor:
         if not len(pending):
             return
         sizes = self.problems.sizes[pending]
+        work = self.gram.kernel.cost * np.square(sizes, dtype=float).sum()
         run = Run(
             pending[np.argsort(-sizes, kind="stable")],  # so that the last to finish is small
             np.minimum(self.pauses, self.settings.max_steps),
@@ -109,7 +111,7 @@ class _Supervisor:
             float32=(
                 is_first and self.gram.fits_float32 and self.problems.tol[0] >= TIGHTEST_FLOAT32_TOL
             ),
-            n_threads=threads_for(self.gram.kernel.cost * np.square(sizes, dtype=float).sum()),
+            n_threads=threads_for(work + costs.SMALL_PROBLEM * len(sizes)),
         )
         report = None if self.watch is None else self._report
         solver.solve(

@@ -7,7 +7,13 @@ import scipy.sparse as sp
 from sklearn.utils import check_consistent_length
 
 from fastsvm._inputs.text_columns import validate_data
-from fastsvm._inputs.validation import aligned, canonical, check_finite, needs_no_conversion
+from fastsvm._inputs.validation import (
+    accept_if_plain,
+    aligned,
+    canonical,
+    check_finite,
+    needs_no_conversion,
+)
 from fastsvm._sklearn_private import num_samples
 from fastsvm._typing import Array, Data
 
@@ -34,6 +40,9 @@ def training_rows(estimator: Any, X: Data, y: Data) -> tuple[Data, Array]:
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
         return aligned(X), y
+    if accept_if_plain(estimator, X, y):
+        check_finite(estimator, X)
+        return aligned(np.ascontiguousarray(X)), y
     dtypes = SPARSE_DTYPES if sp.issparse(X) else DENSE_DTYPES
     X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=dtypes, order="C")
     return canonical(X), y

@@ -101,13 +101,13 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         options = Options(*(getattr(self, name) for name in Options._fields))
         start = read_start(self) if self.warm_start else None
         data = TrainingSet(X, given, options, start, self._is_translation_invariant)
-        model, outcome, self.n_iter_, doubt = self._train_model(data, y, sample_weight)
+        model, outcome, self.n_iter_, warning = self._train_model(data, y, sample_weight)
         install_model(self, model)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (data.n_rows,)
         self.kkt_violation_ = outcome.violation
         self.fit_status_ = int(outcome.status != Status.OPTIMAL)
-        if doubt:
-            warnings.warn(doubt, ConvergenceWarning, stacklevel=3)
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=3)
         if self.fit_status_:
             self._report_shortfall(outcome, data)
 

@@ -18,7 +18,7 @@ from fastsvm._estimators.base import Estimator
 from fastsvm._inputs.scaling import oversized_columns
 from fastsvm._inputs.storage import STORED_TYPES, n_bytes, row_blocks
 from fastsvm._inputs.text_columns import validate_data
-from fastsvm._inputs.validation import canonical, check_finite, needs_no_conversion
+from fastsvm._inputs.validation import accept_if_plain, canonical, check_finite, needs_no_conversion
 from fastsvm._linear.design import Design
 from fastsvm._linear.methods import minimise
 from fastsvm._linear.supervisor import Fit, Supervisor
@@ -51,11 +51,7 @@ class LinearModel(Estimator):
         """X, y, and the fit's `_allowance` of bytes. The check for NaN is left to `_solve`."""
         self._validate_params()
         given = X
-        if _are_plain(X, y):  # a full validation would take longer than a small fit
-            self.n_features_in_ = X.shape[1]
-            if hasattr(self, "feature_names_in_"):
-                del self.feature_names_in_
-        else:
+        if not accept_if_plain(self, X, y):
             types = [np.float64, np.float32] if sp.issparse(X) else list(STORED_TYPES)
             X, y = validate_data(
                 self, X, y, accept_sparse="csr", dtype=types, ensure_all_finite=False, **checks
@@ -137,17 +133,6 @@ class LinearModel(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _are_plain(X: Data, y: Data) -> bool:
-    """Whether both are arrays of numbers that validation would return as they are."""
-    return (
-        type(X) is type(y) is np.ndarray
-        and (X.ndim, X.shape[:1]) == (2, y.shape)
-        and X.size > 0
-        and X.dtype in (np.float64, np.float32)
-        and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and bool(np.isfinite(y).all())))
-    )
 
 
 def _allowance(given: Data, X: Matrix) -> int:

@@ -17,6 +17,8 @@ from fastsvm._typing import Array, Data, Floats
 
 
 def _targets(y: Array) -> Floats:
+    if y.dtype == np.float64:  # and so already known to be finite
+        return y
     targets: Floats = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     return targets
 

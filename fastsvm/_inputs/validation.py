@@ -72,6 +72,24 @@ def needs_no_conversion(estimator: Any, X: Data) -> bool:
     )
 
 
+def accept_if_plain(estimator: Any, X: Data, y: Data) -> bool:
+    """Whether both are arrays that validation would return unchanged, unless X has NaN or inf.
+
+    If so, X's width is recorded on the estimator. A full validation would outlast a small fit.
+    """
+    is_plain = (
+        type(X) is type(y) is np.ndarray
+        and (X.ndim, X.shape[:1]) == (2, y.shape)
+        and X.size > 0
+        and X.dtype in (np.float64, np.float32)
+        and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and bool(np.isfinite(y).all())))
+    )
+    if is_plain:
+        estimator.n_features_in_ = X.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+    return is_plain
+
+
 def check_finite(estimator: Any, X: Matrix) -> None:
     assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
 

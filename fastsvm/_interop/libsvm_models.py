@@ -28,7 +28,8 @@ from fastsvm._interop.libsvm_text import (
 from fastsvm._kernels.choice import KernelChoice
 from fastsvm._model.attributes import install_model
 from fastsvm._model.export import libsvm_model, libsvm_obstacle
-from fastsvm._model.one_vs_one import machine_numbers, reordered_pairs
+from fastsvm._model.linear_weights import summed_weights
+from fastsvm._model.one_vs_one import reordered_pairs
 from fastsvm._model.record import KernelModel
 from fastsvm._model.twins import import_twin, twin_name
 from fastsvm._typing import Array, Indices, Matrix
@@ -216,7 +217,7 @@ def _estimator(contents: ModelFile, n_features: int | None) -> Any:
     if kernel != "precomputed":
         model = model._replace(support=np.arange(len(support), dtype=np.int32))
     if kernel == "linear":
-        model = model._replace(coef=_linear_weights(model))
+        model = model._replace(coef=summed_weights(model))
     install_model(estimator, model)
     estimator.kkt_violation_ = np.nan
     return estimator
@@ -264,26 +265,6 @@ def _reordered(model: KernelModel, order: Indices) -> KernelModel:
         intercept=signs * model.intercept[machines],
         coef=None,
     )
-
-
-def _linear_weights(model: KernelModel) -> Matrix:
-    """Each machine's sum of its support vectors times their coefficients."""
-    numbers = machine_numbers(max(len(model.n_support), 2))
-    machines = np.repeat(numbers[: len(model.n_support)], model.n_support, axis=0).T
-    positions = np.broadcast_to(np.arange(len(model.support)), machines.shape)
-    factors = sp.csr_array(
-        (model.dual_coef.ravel(), (machines.ravel(), positions.ravel())),
-        shape=(len(model.intercept), len(model.support)),
-    )
-    vectors = model.support_vectors
-    if not sp.issparse(vectors):
-        return factors @ vectors
-    # SciPy's product takes memory for every column, so it gets only those in use.
-    used, packed = np.unique(vectors.indices, return_inverse=True)
-    shape = vectors.shape[0], len(used)
-    weights = factors @ sp.csr_array((vectors.data, packed, vectors.indptr), shape=shape)
-    shape = factors.shape[0], vectors.shape[1]
-    return sp.csr_array((weights.data, used[weights.indices], weights.indptr), shape=shape)
 
 
 def _shifted(matrix: Matrix, shift: int, width: int) -> Matrix:

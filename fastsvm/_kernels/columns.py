@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from fastsvm._core.kernels.column_split import split_columns
 from fastsvm._core.kernels.matrices import STORED_TYPES
+from fastsvm._inputs.storage import n_bytes
 from fastsvm._typing import Array, Indices, Matrix
 
 # A column filled to this share costs as much in a vector tile as in the inverted index.
@@ -14,10 +15,6 @@ FREQUENT = 1 / 16
 AFFORDABLE_ENTRIES = 1 << 21
 # A matrix of so few entries is not worth splitting.
 TINY_ENTRIES = 1 << 12
-
-
-def bytes_of(X: Matrix) -> int:
-    return int(X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes)
 
 
 def dense_if_cheap(X: Matrix) -> Matrix:
@@ -34,7 +31,7 @@ def frequent_columns(X: Matrix) -> tuple[Indices, float]:
     columns, counts = np.unique(X.indices, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     shares = counts[order] / X.shape[0]
-    affordable = max(AFFORDABLE_ENTRIES, bytes_of(X) // X.dtype.itemsize) // X.shape[0]
+    affordable = max(AFFORDABLE_ENTRIES, n_bytes(X) // X.dtype.itemsize) // X.shape[0]
     n_frequent = min(int(np.count_nonzero(shares >= FREQUENT)), affordable)
     return np.sort(columns[order[:n_frequent]]), float(np.square(shares[n_frequent:]).sum())
 

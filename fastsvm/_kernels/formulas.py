@@ -62,7 +62,8 @@ def _variance(X: Matrix) -> float:
     """The variance of all entries together."""
     if not sp.issparse(X):
         means, variances, _ = column_moments(X)
-        return float(variances.mean() + means.var())
+        width = len(means)  # NumPy's `mean` and `var` would show in a small fit
+        return float(variances.sum() / width + np.square(means - means.sum() / width).sum() / width)
     if not X.nnz:
         return 0.0
     (mean,), (variance,), _ = column_moments(X.data[: X.nnz, None])

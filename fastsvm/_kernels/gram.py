@@ -8,10 +8,12 @@ import numpy as np
 from fastsvm._core.kernels.bounded_sums import BoundedSums, TiledSums
 from fastsvm._core.kernels.kernel import Kernel, StoredKernel
 from fastsvm._core.kernels.linear_sums import LinearSums
-from fastsvm._kernels.columns import bytes_of
+from fastsvm._core.kernels.tabulation import tabulate
+from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
 from fastsvm._kernels.rounding import ValueBounds, dot_product_bounds, radial_bounds, survey
+from fastsvm._runtime.threads import threads_for
 from fastsvm._typing import Floats, Indices, Matrix
 
 # Kernel values are float32 only if they, and what they are made of, stay this close to 1. That
@@ -38,7 +40,7 @@ class Gram:
     bounded_sums: BoundedSums  # gives the proof its sums
     diagonal: Floats  # K[i, i]
     bounds: ValueBounds  # for `kernel`
-    largest: float  # the values' magnitude
+    largest: float  # the largest absolute value, or an estimate of it
     fits_float32: bool  # whether the solver may try that precision
     features: Matrix | None = None  # F, if the matrix is known to be FF'
     asymmetry: float = 0.0  # the largest known |K[i, j] - K[j, i]|
@@ -52,19 +54,37 @@ class Gram:
                 "float64. Scale X, for example with StandardScaler, or lower gamma or degree."
             )
 
-    def looked_up(self, rows: Indices, kernel: Kernel, bytes_held: int) -> Self:
-        """Among some of the rows, whose float64 values `kernel` finds in a table."""
-        factors = self.bounds.error_factors[1, rows]
-        features = None if self.features is None else self.features[rows]
+    def looked_up(self, kernel: Kernel, bytes_held: int, rows: Indices | None = None) -> Self:
+        """The Gram of all rows, or of just these, whose values `kernel` reads from a table."""
+        kept = slice(None) if rows is None else rows
+        factors = self.bounds.error_factors[1, kept]
+        features, sums = self.features, self.bounded_sums
+        if features is None:
+            sums = TiledSums(kernel, factors)
+        elif rows is not None:
+            features = features[rows]
+            sums = LinearSums(features)
         return replace(
             self,
             kernel=kernel,
-            bounded_sums=TiledSums(kernel, factors) if features is None else LinearSums(features),
-            diagonal=self.diagonal[rows],
-            bounds=ValueBounds.of_stored(self.bounds.lengths[rows], np.square(factors)),
+            bounded_sums=sums,
+            diagonal=self.diagonal[kept],
+            bounds=ValueBounds.of_stored(self.bounds.lengths[kept], np.square(factors)),
             features=features,
             bytes_held=bytes_held,
         )
+
+    def without_features(self) -> Self:
+        """A linear kernel treated as any other, so that nothing goes through a weight vector."""
+        sums = TiledSums(self.kernel, self.bounds.error_factors[1])
+        return replace(self, features=None, bounded_sums=sums)
+
+    def tabulated(self, rows: Indices) -> Self:
+        """With the values among these rows computed once. No other row may be used."""
+        table = tabulate(self.kernel, rows, rows, threads_for(self.kernel.cost * len(rows) ** 2))
+        places = np.zeros(len(self.diagonal), np.intp)
+        places[rows] = np.arange(len(rows))
+        return self.looked_up(StoredKernel(table, places, places), table.nbytes)
 
 
 def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> Gram:
@@ -90,11 +110,12 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
         kernel,
         LinearSums(X, origin) if is_linear else TiledSums(kernel, bounds.error_factors[1]),
         diagonal,
-        ValueBounds.unknown(len(norms)) if is_linear else bounds,  # all its sums are cheap
+        # The linear kernel's sums are so cheap that the proof may as well recompute every row.
+        bounds._replace(lengths=np.full(len(norms), np.inf)) if is_linear else bounds,
         largest,
         fits_float32=is_near_centre and _in_float32_range(largest, largest_norm**0.5, scale**0.5),
         features=X if is_linear else None,
-        pack_bytes=LEAST_PACK_BYTES + max(int(COPIES_OF_X * bytes_of(X)) - layout.bytes_copied, 0),
+        pack_bytes=LEAST_PACK_BYTES + max(int(COPIES_OF_X * n_bytes(X)) - layout.bytes_copied, 0),
     )
 
 

@@ -9,7 +9,8 @@ from fastsvm._core import costs
 from fastsvm._core.kernels.formula_kernel import FormulaKernel
 from fastsvm._core.kernels.moments import column_moments, distances, most_differences, sparse_norms
 from fastsvm._core.kernels.points import Points
-from fastsvm._kernels.columns import bytes_of, frequent_columns, split
+from fastsvm._inputs.storage import n_bytes
+from fastsvm._kernels.columns import frequent_columns, split
 from fastsvm._kernels.formulas import LOG2_E, Formula
 from fastsvm._typing import Array, Floats, Matrix
 
@@ -56,7 +57,7 @@ class Layout:
             self._frequent, overlap = frequent_columns(sources)
         self._dense, self._rare = dense, rare = split(sources, self._frequent)
         self.has_rare_columns = rare is not None and rare.nnz > 0
-        self.bytes_copied = 0 if rare is None else dense.nbytes + bytes_of(rare)
+        self.bytes_copied = 0 if rare is None else dense.nbytes + n_bytes(rare)
         width = dense.shape[1]
         means, _, filled = column_moments(dense[:: 1 + len(dense) // SAMPLE_ROWS])
         # Centring keeps a radial kernel's digits. A column of mostly zeros has no offset to remove.

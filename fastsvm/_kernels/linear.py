@@ -43,7 +43,7 @@ class Coordinates(NamedTuple):
         """A model's weight vectors `w` and intercepts in the user's coordinates."""
         if self.origin is not None:
             return w, intercept - w @ self.origin
-        if self.columns is not None:
+        if self.columns is not None and w is not None:
             entries, shape = w.tocoo(), (w.shape[0], self.n_columns)
             w = sp.csc_array((entries.data, (entries.row, self.columns[entries.col])), shape)
         return w, intercept

@@ -9,7 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
 
+from fastsvm._inputs.validation import aligned
 from fastsvm._kernels.choice import KernelChoice, is_built_in
+from fastsvm._model.linear_weights import summed_weights
 from fastsvm._model.record import DualStart, KernelModel
 from fastsvm._sklearn_private import num_samples
 from fastsvm._typing import Floats, Matrix
@@ -84,9 +86,13 @@ def read_start(estimator: Any) -> DualStart | None:
 
 def read_coef(estimator: Any) -> Matrix | None:
     """A read-only copy of a linear model's weight vectors, sparse if its support vectors are."""
-    if estimator.kernel != "linear" or getattr(estimator, "_coef", None) is None:
+    if estimator.kernel != "linear" or not hasattr(estimator, "support_"):
         return None
-    coef = estimator._coef.copy()
+    if estimator._coef is None:
+        model = read_model(estimator)
+        coef = signed(summed_weights(model), model.n_classes)
+    else:
+        coef = estimator._coef.copy()
     if sp.issparse(estimator.support_vectors_):
         coef = type(estimator.support_vectors_)(coef)
     (coef.data if sp.issparse(coef) else coef).flags.writeable = False
@@ -98,7 +104,7 @@ def _n_classes(estimator: Any) -> int:
 
 
 def _dense(coef: Matrix) -> Floats:
-    return np.require(coef.toarray() if sp.issparse(coef) else coef, np.float64, ["C", "A"])
+    return aligned(np.ascontiguousarray(coef.toarray() if sp.issparse(coef) else coef, np.float64))
 
 
 def _shapes_agree(model: KernelModel, n_classes: int, n_features: int | None) -> bool:

@@ -11,9 +11,9 @@ from fastsvm._core.kernels.kernel import Kernel, StoredKernel
 from fastsvm._core.kernels.matrices import STORED_TYPES
 from fastsvm._inputs.validation import canonical
 from fastsvm._kernels.callables import evaluate, with_row_access
-from fastsvm._kernels.direct import direct_metric
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
+from fastsvm._model.few_rows import few_row_sums, is_few
 from fastsvm._model.one_vs_one import machine_numbers
 from fastsvm._model.record import KernelModel
 from fastsvm._model.shared_work import offered_work
@@ -23,15 +23,16 @@ from fastsvm._typing import Array, Data, Floats, Indices, Matrix
 
 BLOCK_ENTRIES = 1 << 21  # of any one array that a block of rows needs
 
-# Below this many rows, laying out the support vectors for the tiles costs more than it saves.
-FEWEST_FOR_TILES = 6
+# With hundreds of classes, a block may take this many times as much rather than be shorter than
+# the second number, which would leave most of each vector instruction idle.
+LARGEST_EXCESS, USUAL_LEAST_ROWS = 4, 64
 
 
-class Scorer(NamedTuple):
+class SumMethod(NamedTuple):
     """A way to compute the machines' sums, without their intercepts."""
 
     sums: Callable[[Data], Floats]  # for a block of rows: a row per machine, and a column per row
-    entries_per_row: int  # of working memory
+    entries_per_row: int | None  # of working memory, or None if X must be a single block
 
 
 def decide(model: KernelModel, X: Data, finish: Callable[[Floats], Array]) -> Array:
@@ -41,14 +42,17 @@ def decide(model: KernelModel, X: Data, finish: Callable[[Floats], Array]) -> Ar
     """
 
     def compute(block: Data) -> Array:
-        decisions = np.add(scorer.sums(block), model.intercept[:, None], order="C")
+        decisions = np.ascontiguousarray(method.sums(block), np.float64)
+        decisions += model.intercept[:, None]
         if not np.isfinite(decisions).all():
             raise ValueError("The decision values overflow float64: X is too large.")
         return finish(decisions)
 
     with np.errstate(over="ignore", invalid="ignore"):
-        scorer = _scorer(model, X)
-        return _in_blocks(X, max(scorer.entries_per_row, 4 * len(model.intercept)), compute)
+        method = _sum_method(model, X)
+        if method.entries_per_row is None:
+            return compute(X)
+        return _in_blocks(X, max(method.entries_per_row, 4 * len(model.intercept)), compute)
 
 
 def shared_decisions(model: KernelModel, X: Data) -> Floats | None:
@@ -72,14 +76,14 @@ def _sums(
     return sums
 
 
-def _scorer(model: KernelModel, X: Data) -> Scorer:
+def _sum_method(model: KernelModel, X: Data) -> SumMethod:
     kernel = model.kernel.kernel
     if not len(model.support):
-        return Scorer(lambda block: np.zeros((len(model.intercept), num_samples(block))), 1)
+        return SumMethod(lambda block: np.zeros((len(model.intercept), num_samples(block))), 1)
     if kernel == "linear" and model.coef is not None:
-        return _linear_scorer(model.coef, X)
+        return _by_weight_vectors(model.coef, X)
     if formula := model.kernel.formula:
-        return _formula_scorer(model, formula, X)
+        return _by_formula(model, formula, X)
 
     def sums(block: Data) -> Floats:
         if callable(kernel):
@@ -87,41 +91,34 @@ def _scorer(model: KernelModel, X: Data) -> Scorer:
         values = StoredKernel(np.asarray(block, np.float64).T)
         return _sums(model, values, len(block), model.support)
 
-    return Scorer(sums, num_samples(model.training_samples) if callable(kernel) else X.shape[1])
+    return SumMethod(sums, num_samples(model.training_samples) if callable(kernel) else X.shape[1])
 
 
-def _formula_scorer(model: KernelModel, formula: Formula, X: Matrix) -> Scorer:
+def _by_formula(model: KernelModel, formula: Formula, X: Matrix) -> SumMethod:
+    if is_few(model, X.shape[0]) and (sums := few_row_sums(model, formula, X)) is not None:
+        return SumMethod(lambda _: sums, None)
     vectors = canonical(model.support_vectors)
-    if X.shape[0] < FEWEST_FOR_TILES:
-
-        def few_rows(block: Matrix) -> Floats:
-            metric = direct_metric(formula, vectors, block)
-            if metric is None:
-                return _sums(model, Layout(formula, vectors).kernel(block), block.shape[0])
-            return _sums(model, StoredKernel(formula.apply(metric)), block.shape[0])
-
-        return Scorer(few_rows, 1)
-
     layout = Layout(formula, vectors)
     if sp.issparse(vectors):
         per_row = layout.width + X.size // X.shape[0]
     else:
         is_in_place = not sp.issparse(X) and X.flags.c_contiguous and X.dtype.char in STORED_TYPES
         per_row = 1 if is_in_place else layout.width
-    return Scorer(lambda block: _sums(model, layout.kernel(block), block.shape[0]), per_row)
+    return SumMethod(lambda block: _sums(model, layout.kernel(block), block.shape[0]), per_row)
 
 
-def _linear_scorer(coef: Matrix, X: Matrix) -> Scorer:
+def _by_weight_vectors(coef: Matrix, X: Matrix) -> SumMethod:
     if sp.issparse(coef) and sp.issparse(X):
         columns = coef.T.tocsr()  # no copy, for a model as `fit` leaves it
-        return Scorer(lambda block: (block @ columns).toarray().T, 1 + X.nnz // X.shape[0])
+        return SumMethod(lambda block: (block @ columns).toarray().T, 1 + X.nnz // X.shape[0])
     per_row = 1 if X.dtype == np.float64 and not sp.issparse(coef) else X.size // X.shape[0]
-    return Scorer(lambda block: (block @ coef.T).T, per_row)
+    return SumMethod(lambda block: (block @ coef.T).T, per_row)
 
 
 def _in_blocks(X: Data, entries_per_row: int, compute: Callable[[Data], Array]) -> Array:
     """The results for all rows, with working memory that does not grow with their number."""
     n_rows, size = num_samples(X), max(BLOCK_ENTRIES // entries_per_row, 1)
+    size = max(size, min(LARGEST_EXCESS * size, USUAL_LEAST_ROWS))
     if n_rows <= size:
         return compute(X)
     X = with_row_access(X)

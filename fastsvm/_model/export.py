@@ -34,5 +34,7 @@ def libsvm_obstacle(estimator: Any) -> str | None:
         error = np.finfo(np.float64).eps * np.linalg.norm(terms, axis=1).max()
         # A model that came from LIBSVM has no measured violation, and loses nothing by going back.
         if error > estimator.tol and not np.isnan(estimator.kkt_violation_):
-            return "it predicts by the dual sum, which cancels too much here. Scale X and refit"
+            return (
+                "it sums over the support vectors, which loses too many digits. Scale X and refit"
+            )
     return None

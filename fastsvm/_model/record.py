@@ -23,7 +23,7 @@ class KernelModel(NamedTuple):
     intercept: Floats  # per machine
     prob_a: Floats  # A and B of each machine's sigmoid, or empty without probabilities
     prob_b: Floats
-    coef: Matrix = None  # each machine's weight vector, for the linear kernel
+    coef: Matrix = None  # each machine's weight vector, for most models with the linear kernel
     training_samples: Data = None  # for a callable kernel
     has_weight: Mask | None = None  # per class: whether it had rows to train on. None for all
     tie_order: Indices | None = None  # the classes by priority in a tied vote. None for sorted

@@ -10,6 +10,7 @@ from fastsvm._core.smo.status import Status
 from fastsvm._dual.folds import complete_folds
 from fastsvm._dual.problems import Folds, Problems, Solutions
 from fastsvm._dual.supervisor import solve
+from fastsvm._kernels.gram import Gram
 from fastsvm._model.record import KernelModel
 from fastsvm._runtime.progress import ProgressBar
 from fastsvm._training.training_set import TrainingSet
@@ -17,7 +18,7 @@ from fastsvm._typing import Array, Floats, Matrix
 
 
 class Outcome(NamedTuple):
-    """The worst of some problems."""
+    """The worst status and violation among the problems solved so far."""
 
     status: Status = Status.OPTIMAL
     violation: float = 0.0  # in the units of the user's `tol`
@@ -30,7 +31,7 @@ class Trained(NamedTuple):
     model: KernelModel
     outcome: Outcome
     n_iter: Array | int  # per machine, for a classifier
-    doubt: str | None = None  # a warning that is due even if the model is optimal
+    warning: str | None = None  # the text of one that is due even if the model is optimal
 
 
 class BatchSolver:
@@ -49,9 +50,9 @@ class BatchSolver:
         self._bar.__exit__()
 
     def solve(
-        self, problems: Problems, start: Floats | None, folds: Folds | None = None
+        self, gram: Gram, problems: Problems, start: Floats | None, folds: Folds | None = None
     ) -> Solutions:
-        gram, settings = self._data.gram, self._data.settings
+        settings = self._data.settings
         watch = (lambda now: self._show(problems, now)) if self._bar.is_shown else None
         solutions = solve(gram, problems, settings, start, folds, watch)
         if not (np.isfinite(solutions.gradient).all() and np.isfinite(solutions.multipliers).all()):
@@ -64,16 +65,18 @@ class BatchSolver:
             complete_folds(gram, problems, solutions, folds, settings)
         return solutions
 
-    def weight_vectors(self, problems: Problems, solutions: Solutions, placement: Matrix) -> Matrix:
-        """For a linear kernel, `placement` times the problems' weight vectors."""
-        coef, features = solutions.coef.copy(), self._data.gram.features
+    def weight_vectors(self, problems: Problems, solutions: Solutions, margins: Floats) -> Matrix:
+        """For a linear kernel, each problem's weight vector over its margin."""
+        coef = solutions.coef / np.repeat(margins, problems.sizes)
         for problem in solutions.primal:
             coef[problems.span(problem)] = 0
-        w = placement @ weight_vectors(features, problems.starts, problems.rows, coef)
+        w = weight_vectors(self._data.gram.features, problems.starts, problems.rows, coef)
         if solutions.primal:
-            known = placement[:, list(solutions.primal)] @ np.array([*solutions.primal.values()])
-            w += sp.csr_array(known) if sp.issparse(w) else known
-        return w.tocsc() if sp.issparse(w) else w  # laid out for prediction
+            known = list(solutions.primal)
+            placement = sp.diags_array(1 / margins, format="csc")[:, known]
+            vectors = placement @ sp.csr_array(np.array([*solutions.primal.values()]))
+            w += vectors if sp.issparse(w) else vectors.toarray()
+        return w
 
     def _violation(self, problems: Problems, solutions: Solutions) -> float:
         units = self._data.options.tol / problems.tol

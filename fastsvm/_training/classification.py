@@ -12,7 +12,9 @@ from fastsvm._training.calibration import N_FOLDS, assign_folds, calibrate
 from fastsvm._training.class_pairs import batches
 from fastsvm._training.margins import Formulation
 from fastsvm._training.training_set import TrainingSet
-from fastsvm._typing import Floats, Indices
+from fastsvm._typing import Floats, Indices, Matrix
+
+AFFORDABLE_WEIGHTS = 1 << 18  # so many entries of `coef_` cost next to nothing
 
 
 def train_classifier(
@@ -44,26 +46,25 @@ def train_classifier(
     intercept, n_iter = 1.0 * has_weight[firsts] - has_weight[seconds], np.zeros(len(firsts), int)
     sigmoids = np.zeros((2, 0 if random is None else len(firsts)))
     coef, earlier = np.zeros((n_classes - 1, data.n_rows)), data.starting_coef(n_classes - 1)
-    w = doubt = None
+    w_parts, warning, whole = [], None, data.gram
+    if _has_too_many_weights(data, len(firsts)):
+        whole = whole.without_features()
     with BatchSolver(data, comb(np.count_nonzero(has_weight), 2)) as solver:
-        for machines, pairs, slots in batches(members, counts):
+        for gram, pairs, machines, coef_rows in batches(whole, members, counts):
             problems, start, folds = formulation.pose(pairs, row_weight, tol), None, None
             if earlier is not None:
-                start = formulation.undivided(earlier[slots, pairs.rows], problems)
+                start = formulation.undivided(earlier[coef_rows, pairs.rows], problems)
             if row_folds is not None:
                 folds = request_folds(pairs, row_weight, row_folds, N_FOLDS, tol)
-            solutions = solver.solve(problems, start, folds)
+            solutions = solver.solve(gram, problems, start, folds)
 
             intercepts, margins = formulation.intercepts_and_margins(solutions.multipliers)
             intercept[machines] = intercepts / margins
-            coef[slots, pairs.rows] = solutions.coef / np.repeat(margins, problems.sizes)
+            coef[coef_rows, pairs.rows] = solutions.coef / np.repeat(margins, problems.sizes)
             n_iter[machines] = solutions.progress["n_steps"]
-            doubt = doubt or formulation.doubt(solutions)
-            if data.gram.features is not None:
-                entries = 1 / margins, (machines, np.arange(len(machines)))
-                placement = sp.csr_array(entries, shape=(len(firsts), len(machines)))
-                part = solver.weight_vectors(problems, solutions, placement)
-                w = part if w is None else w + part
+            warning = warning or formulation.warning(solutions)
+            if gram.features is not None:
+                w_parts.append((machines, solver.weight_vectors(problems, solutions, margins)))
             if folds is not None:
                 sigmoids[:, machines] = calibrate(
                     formulation, pairs, problems, solutions, folds, sample_weight
@@ -71,6 +72,30 @@ def train_classifier(
 
     support = members[np.any(coef, axis=0)[members]]
     n_support = np.bincount(labels[support], minlength=n_classes)
+    w = _assembled(w_parts, len(firsts)) if w_parts else None
     model = data.model(coef, support, n_support, intercept, w)
     model = model._replace(prob_a=sigmoids[0], prob_b=sigmoids[1], has_weight=has_weight)
-    return Trained(model, solver.outcome, n_iter, doubt)
+    return Trained(model, solver.outcome, n_iter, warning)
+
+
+def _has_too_many_weights(data: TrainingSet, n_machines: int) -> bool:
+    """Whether a linear model is better off without its weight vectors, which outnumber its rows."""
+    features = data.gram.features
+    if features is None or sp.issparse(features) or data.coordinates.origin is not None:
+        return False
+    return bool(n_machines > data.n_rows and n_machines * features.shape[1] > AFFORDABLE_WEIGHTS)
+
+
+def _assembled(parts: list[tuple[Indices, Matrix]], n_machines: int) -> Matrix:
+    """A row per machine, given the rows of some of them. The others' are zero."""
+    if len(parts[0][0]) == n_machines:
+        return parts[0][1]
+    machines, blocks = np.concatenate([part[0] for part in parts]), [part[1] for part in parts]
+    if sp.issparse(blocks[0]):
+        entries = sp.vstack(blocks, "coo")
+        shape = n_machines, entries.shape[1]
+        return sp.csr_array((entries.data, (machines[entries.row], entries.col)), shape)
+    w = np.zeros((n_machines, blocks[0].shape[1]))
+    for numbers, block in parts:
+        w[numbers] = block
+    return w

@@ -23,7 +23,7 @@ class Formulation(Protocol):
     def undivided(self, coef: Floats, problems: Problems) -> Floats:
         """A fitted model's coefficients as they were before the division, for a warm start."""
 
-    def doubt(self, solutions: Solutions) -> str | None:
+    def warning(self, solutions: Solutions) -> str | None:
         """The text of a warning, if an optimum is of no use."""
 
 
@@ -39,7 +39,7 @@ class CFormulation(NamedTuple):
     def undivided(self, coef: Floats, problems: Problems) -> Floats:
         return coef
 
-    def doubt(self, solutions: Solutions) -> str | None:
+    def warning(self, solutions: Solutions) -> str | None:
         return None
 
 
@@ -59,7 +59,7 @@ class NuFormulation(NamedTuple):
         factors = 2 * problems.totals[:, 0] / np.where(sums > 0, sums, 1)
         return coef * np.repeat(factors, problems.sizes)
 
-    def doubt(self, solutions: Solutions) -> str | None:
+    def warning(self, solutions: Solutions) -> str | None:
         margins = (solutions.multipliers[:, 1] - solutions.multipliers[:, 0]) / 2
         violations = solutions.progress["violation"]
         if np.all(margins > violations / 2):

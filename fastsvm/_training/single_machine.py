@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastsvm._core.smo.status import Status
 from fastsvm._dual import formulations
@@ -48,7 +47,7 @@ def train_nu_svr(
 def train_one_class(data: TrainingSet, sample_weight: Floats, nu: float) -> Trained:
     total, largest, tol = nu * sample_weight.sum(), data.gram.largest or 1, data.options.tol
     # Slopes shrink with nu and with the kernel's values, until `tol` would pass any model.
-    typical = float(np.median(np.abs(data.gram.diagonal[sample_weight > 0]))) or largest
+    typical = formulations.median(np.abs(data.gram.diagonal[sample_weight > 0])) or largest
     unit = min(total * min(typical, 1), 1)
     problem = formulations.one_class(sample_weight, nu, (1 - CLEARANCE_IN_TOL) * unit * tol)
     share = CLEARANCE if is_built_in(data.kernel.kernel) else SUPPLIED_CLEARANCE
@@ -73,11 +72,12 @@ def _train(
     """By default, the intercept is the mean of the sides' multipliers."""
     earlier = data.starting_coef(1)
     with BatchSolver(data, 1) as solver:
-        solution = solver.solve(problem, None if earlier is None else earlier[0, problem.rows])
+        start = None if earlier is None else earlier[0, problem.rows]
+        solution = solver.solve(data.gram, problem, start)
     coef = np.bincount(problem.rows, solution.coef, data.n_rows).astype(np.float64)
     support, w = np.flatnonzero(coef), None
     if data.gram.features is not None:
-        w = solver.weight_vectors(problem, solution, sp.csr_array([[1.0]]))
+        w = solver.weight_vectors(problem, solution, np.ones(1))
     mean = solution.multipliers[:, : len(problem.sides(0))].mean(axis=1)
     intercept = mean if intercept_of is None else intercept_of(solution)
     model = data.model(coef[None], support, np.array([len(support)]), intercept, w)

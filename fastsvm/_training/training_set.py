@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastsvm._dual.problems import Settings
 from fastsvm._kernels.callables import KernelFunction, callable_gram
@@ -111,6 +112,6 @@ class TrainingSet:
             intercept,
             prob_a=np.zeros(0),
             prob_b=np.zeros(0),
-            coef=w,
+            coef=w.tocsc() if sp.issparse(w) else w,  # laid out for prediction
             training_samples=self.X if callable(self.kernel.kernel) else None,
         )

@@ -83,7 +83,7 @@ class FoldView:
         kernel = self.kernel_to(X)
         if kernel is None or table.gram is None:
             return None
-        return table.gram.looked_up(rows, kernel, table.values.nbytes)
+        return table.gram.looked_up(kernel, table.values.nbytes, rows)
 
     def kernel_to(self, X: Data) -> Kernel | None:
         table = self._table

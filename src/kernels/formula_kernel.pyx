@@ -26,6 +26,14 @@ cdef enum:
     PANELS_BYTES = 1 << 21  # the most dense data in a pack, since each thread may hold one
 
 
+cdef Formula compiled_formula(formula) except *:
+    """From the Formula of fastsvm/_kernels/formulas.py."""
+    return Formula(
+        METRICS[formula.metric], SHAPES[formula.shape], formula.scale, formula.offset,
+        formula.degree
+    )
+
+
 @cython.final
 cdef class FormulaKernel(Kernel):
     """A Formula (see src/simd/loops.h) between the rows of `sources` and those of `targets`."""
@@ -39,10 +47,7 @@ cdef class FormulaKernel(Kernel):
 
     def __init__(self, Points sources, Points targets, formula, bint skip_zeros, double cost):
         self.sources, self.targets = sources, targets
-        self.formula = Formula(
-            METRICS[formula.metric], SHAPES[formula.shape], formula.scale, formula.offset,
-            formula.degree
-        )
+        self.formula = compiled_formula(formula)
         self.skip_zeros = skip_zeros
         self.width = sources.dense.n_columns
         self.guards_cancellation = sources.rare_norms is not None

@@ -14,13 +14,16 @@ from fastsvm._core.kernels.expansion cimport Sources
 from fastsvm._core.kernels.matrices cimport Rows
 from fastsvm._core.runtime.arena cimport Arena
 from fastsvm._core.runtime.thread_team cimport Worker
-from fastsvm._core.simd.loops cimport CompensatedSums, add_compensated
+from fastsvm._core.simd.loops cimport (
+    DOT, FLOAT64, STRIP, CompensatedSums, Strided, add_compensated, loops_for
+)
 
 import numpy as np
 import scipy.sparse as sp
 
-# Of a column's magnitude, in roundings of half an epsilon: one each for a product, for all that the
-# compensation misses, for a coefficient that NuSVC or NuSVR rounds, and for a centred entry.
+# The error of an entry of w, relative to the sum of its terms' absolute values. It is a rounding
+# of half an epsilon each for a product, for all that the compensation misses, for a coefficient
+# that NuSVC or NuSVR rounds afterwards, and for a centred entry of X.
 cdef double COLUMN_ERROR = 2 * DBL_EPSILON
 
 cdef enum:
@@ -59,45 +62,31 @@ cdef void add_row(
     CompensatedSums w, Rows X, Py_ssize_t i, double coef, double *buffer
 ) noexcept nogil:
     cdef Py_ssize_t k
+    cdef Py_ssize_t n_in_strips = X.n_columns // STRIP * STRIP
     cdef const double *row
     if X.starts == NULL:
         row = X.dense_row(i, buffer)
-        for k in range(X.n_columns):
+        loops_for(FLOAT64).accumulate_compensated(w, <void **> &row, &coef, 1, n_in_strips)
+        for k in range(n_in_strips, X.n_columns):
             add_term(w, k, coef * row[k])
     else:
         for k in range(X.starts[i], X.starts[i + 1]):
             add_term(w, X.column(k), coef * X.value(k))
 
 
-# A dot product with w in progress, and a bound on its error.
-cdef struct Dot:
-    double value
-    double error
-    double error_share  # of each term's size
+cdef inline double weight_in(CompensatedSums w, Py_ssize_t column) noexcept nogil:
+    return w.values[column] + w.corrections[column]
 
 
-cdef inline void add_entry(Dot *dot, CompensatedSums w, Py_ssize_t column, double x) noexcept nogil:
-    cdef double weight = w.values[column] + w.corrections[column]
-    dot.value += x * weight
-    dot.error += fabs(x) * (
-        COLUMN_ERROR * w.magnitudes[column] + dot.error_share * fabs(weight) + DBL_MIN
-    )
+cdef inline double error_in(CompensatedSums w, Py_ssize_t column, double share) noexcept nogil:
+    """Of a dot product with w, per unit of the other row's entry. `share` is that of its sum."""
+    return COLUMN_ERROR * w.magnitudes[column] + share * fabs(weight_in(w, column)) + DBL_MIN
 
 
-cdef inline Dot dot_row(
-    CompensatedSums w, Rows X, Py_ssize_t i, double error_share, double *buffer
-) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef Dot dot = Dot(0, 0, error_share)
-    cdef const double *row
-    if X.starts == NULL:
-        row = X.dense_row(i, buffer)
-        for k in range(X.n_columns):
-            add_entry(&dot, w, k, row[k])
-    else:
-        for k in range(X.starts[i], X.starts[i + 1]):
-            add_entry(&dot, w, X.column(k), X.value(k))
-    return dot
+cdef inline double dot(const double *x, const double *z, Py_ssize_t width) noexcept nogil:
+    cdef double result
+    loops_for(FLOAT64).compare_in_place(DOT, Strided(x, 1, 0), Strided(z, 1, 0), width, &result, 0)
+    return result
 
 
 @cython.final
@@ -115,12 +104,13 @@ cdef class LinearSums(BoundedSums):
         double *sums, double *errors
     ) except -1 nogil:
         mark = worker.arena.mark
-        cdef Py_ssize_t i, rows_per_poll = 1 + ENTRIES_PER_POLL // (self.X.longest_row + 1)
+        cdef Py_ssize_t i, k, rows_per_poll = 1 + ENTRIES_PER_POLL // (self.X.longest_row + 1)
         cdef double *buffer = worker.arena.doubles(self.X.longest_row)
         # A dot product rounds once per entry. The rest is for w's own last digits, and centring.
         cdef double error_share = (self.X.longest_row + 5) * DBL_EPSILON / 2, intercept_error = 0
         cdef CompensatedSums w
-        cdef Dot dot
+        cdef double total, error
+        cdef const double *row
         allocate(&w, self.X.n_columns, worker.arena)
         clear_used(w, self.X, sources.rows, sources.count)
         clear_used(w, self.X, targets, n_targets)
@@ -128,12 +118,25 @@ cdef class LinearSums(BoundedSums):
             add_row(w, self.X, sources.rows[i], sources.coef[i], buffer)
             if i % rows_per_poll == 0:
                 worker.poll()
-        for i in range(self.origin.shape[0]):
-            intercept_error += error_share * fabs(self.origin[i] * (w.values[i] + w.corrections[i]))
+        for k in range(self.origin.shape[0]):
+            intercept_error += error_share * fabs(self.origin[k] * weight_in(w, k))
+        if self.X.starts == NULL:  # every row needs every column's two numbers, so store them
+            for k in range(self.X.n_columns):
+                w.magnitudes[k], w.values[k] = error_in(w, k, error_share), weight_in(w, k)
         for i in range(n_targets):
-            dot = dot_row(w, self.X, targets[i], error_share, buffer)
-            sums[i] += dot.value
-            errors[i] = dot.error + intercept_error
+            if self.X.starts == NULL:
+                row = self.X.dense_row(targets[i], buffer)
+                total = dot(row, w.values, self.X.n_columns)
+                for k in range(self.X.n_columns):
+                    buffer[k] = fabs(row[k])
+                error = dot(buffer, w.magnitudes, self.X.n_columns)
+            else:
+                total = error = 0
+                for k in range(self.X.starts[targets[i]], self.X.starts[targets[i] + 1]):
+                    total += self.X.value(k) * weight_in(w, self.X.column(k))
+                    error += fabs(self.X.value(k)) * error_in(w, self.X.column(k), error_share)
+            sums[i] += total
+            errors[i] = error + intercept_error
             if i % rows_per_poll == 0:
                 worker.poll()
         worker.arena.mark = mark
@@ -163,7 +166,7 @@ def weight_vectors(X, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] rows,
             sparse.append(take_non_zeros(w, matrix, rows[starts[problem]:starts[problem + 1]]))
         else:
             for i in range(matrix.n_columns):
-                dense[problem, i] = w.values[i] + w.corrections[i]
+                dense[problem, i] = weight_in(w, i)
     if dense is not None:
         return np.asarray(dense)
     values, columns = zip(*sparse)
@@ -186,7 +189,7 @@ cdef tuple take_non_zeros(CompensatedSums w, Rows X, const Py_ssize_t[::1] rows)
         for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
             column = X.column(k)
             if w.magnitudes[column] != 0:
-                values[count], columns[count] = w.values[column] + w.corrections[column], column
+                values[count], columns[count] = weight_in(w, column), column
                 count += 1
                 clear(w, column)
     return values.base[:count].copy(), columns.base[:count].copy()

@@ -24,11 +24,16 @@ cdef class Rows:
             self.values, self.longest_row = <const char *> self.borrow(X), self.n_columns
             return
         self.values = <const char *> self.borrow(X.data)
-        self.starts = <const int64_t *> self.borrow(X.indptr.astype(np.int64, copy=False))
+        cdef const int64_t[::1] starts = np.require(X.indptr, np.int64, "CA")
+        self.arrays.append(starts)
+        self.starts = &starts[0]
         self.columns, self.has_long_columns = self.borrow(X.indices), X.indices.itemsize == 8
-        self.longest_row = np.diff(X.indptr).max(initial=0)
+        cdef Py_ssize_t i
+        for i in range(1, starts.shape[0]):
+            self.longest_row = max(self.longest_row, starts[i] - starts[i - 1])
 
     cdef const void *borrow(self, array) except? NULL:
+        array = array if array.flags.aligned else array.copy()
         cdef const unsigned char[::1] raw = array.ravel().view("B")
         self.arrays.append(raw)
         return &raw[0]

@@ -43,6 +43,12 @@ typedef struct {
     ptrdiff_t top_at;
 } Extremes;
 
+/* `count` rows of doubles, each `stride` doubles after the one before. */
+typedef struct {
+    const double *values;
+    ptrdiff_t count, stride;
+} Strided;
+
 /* Sum j is values[j] + corrections[j], and magnitudes[j] adds up the sizes of its terms. */
 typedef struct {
     double *values, *corrections, *magnitudes;
@@ -53,6 +59,9 @@ typedef struct {
     void (*tile)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
                  const void *panels, const void *terms, ptrdiff_t n_points, ptrdiff_t width,
                  int seeded, void **out);
+    /* out[p * out_stride + r] = metric(row r, point p), in double. Any counts and width. */
+    void (*compare_in_place)(Metric metric, Strided rows, Strided points, ptrdiff_t width,
+                             double *out, ptrdiff_t out_stride);
     /* sums[j] += coef[r] * rows[r][j] in double, for r in order. Any length. */
     void (*accumulate)(double *sums, void **rows, const double *coef, ptrdiff_t n_rows,
                        ptrdiff_t length);

@@ -37,6 +37,11 @@ cdef extern from "loops.h" nogil:
         double bottom
         Py_ssize_t top_at
 
+    ctypedef struct Strided:
+        const double *values
+        Py_ssize_t count
+        Py_ssize_t stride
+
     ctypedef struct CompensatedSums:
         double *values
         double *corrections
@@ -47,6 +52,10 @@ cdef extern from "loops.h" nogil:
             const Formula *formula, const Query *queries, Py_ssize_t n_queries,
             const void *panels, const void *terms, Py_ssize_t n_points, Py_ssize_t width,
             bint seeded, void **out
+        ) noexcept nogil
+        void (*compare_in_place)(
+            Metric metric, Strided rows, Strided points, Py_ssize_t width, double *out,
+            Py_ssize_t out_stride
         ) noexcept nogil
         void (*accumulate)(
             double *sums, void **rows, const double *coef, Py_ssize_t n_rows, Py_ssize_t length

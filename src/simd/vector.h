@@ -65,6 +65,17 @@ INLINE wide load_wide(const double *from) {
     return v;
 }
 
+/* The first `count` doubles, fewer than a vector holds, followed by zeros. Reads no further. */
+INLINE wide load_first(const double *from, ptrdiff_t count) {
+#if VECTOR_BYTES == 64
+    return _mm512_maskz_loadu_pd((1 << count) - 1, from);
+#elif VECTOR_BYTES == 32
+    return _mm256_maskload_pd(from, _mm256_setr_epi64x(-1, -(count > 1), -(count > 2), 0));
+#else
+    return (wide){from[0], 0};
+#endif
+}
+
 INLINE void store(real *to, vec v) { memcpy(to, &v, sizeof v); }
 INLINE void store_wide(double *to, wide v) { memcpy(to, &v, sizeof v); }
 
@@ -129,4 +140,13 @@ INLINE double largest_wide_lane(wide v) {
     UNROLLED for (int lane = 1; lane < WIDE_LANES; lane++)
         largest = largest > v[lane] ? largest : v[lane];
     return largest;
+}
+
+INLINE double lane_sum(wide v) {
+    UNROLLED for (int distance = WIDE_LANES / 2; distance > 0; distance /= 2) {
+        wide exchanged = v;
+        UNROLLED for (int lane = 0; lane < WIDE_LANES; lane++) exchanged[lane] = v[lane ^ distance];
+        v += exchanged;
+    }
+    return v[0];
 }

@@ -150,6 +150,8 @@ cdef class Decomposition(Worker):
         """A round whose working set is the subproblem itself, so its kernel rows stay cached."""
         cdef Py_ssize_t i
         self.rows.bind_unless_bound(self, sub, self.precision)
+        if self.rows.is_costly:  # all rows together cost about as much as ten on their own
+            self.rows.complete(self)
         mark = self.arena.mark
         cdef double *before = self.arena.copy_of(sub.coef, sub.n)
         self.step(self.rows, max(tol, WHOLE_ROUND_REDUCTION * violation_of(sub)))

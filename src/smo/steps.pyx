@@ -18,7 +18,7 @@ from fastsvm._core.smo.subproblem cimport Subproblem, Side, assign, violation_of
 # A pair whose curvature is below this share of the diagonal ranks as if it had that curvature.
 cdef double FLAT = 1e-12
 # A step that stops within this share of a bound has missed it by rounding alone.
-cdef double SNAP = 1e-13
+cdef double STEP_ROUNDING = 1e-13
 
 cdef enum:
     STEPS_PER_POLL = 256
@@ -140,8 +140,8 @@ cdef inline double move_pair(
         return 0
     if curvature * step > slope:
         step = slope / curvature
-    cdef double new_i = ceiling if ceiling - old_i <= step * (1 + SNAP) else old_i + step
-    cdef double new_j = floor if old_j - floor <= step * (1 + SNAP) else old_j - step
+    cdef double new_i = ceiling if ceiling - old_i <= step * (1 + STEP_ROUNDING) else old_i + step
+    cdef double new_j = floor if old_j - floor <= step * (1 + STEP_ROUNDING) else old_j - step
     if new_i == old_i and new_j == old_j:
         return 0
     set_coef(sub, slopes, i, new_i)

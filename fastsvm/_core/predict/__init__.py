@@ -1,1 +1,1 @@
-"""Votes and probabilities from decision values. The sources are in src/predict."""
+"""Predicting a few rows, votes and probabilities. The sources are in src/predict."""

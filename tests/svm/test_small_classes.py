@@ -1,0 +1,50 @@
+"""Pairs of small classes share tables of kernel values."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from optimality import violation
+from samples import dense
+
+from fastsvm import SVC, NuSVC
+from fastsvm._training import class_pairs
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("model", [SVC(), NuSVC(nu=0.05)], ids=repr)
+@pytest.mark.parametrize("table_rows", [70, 1_000])
+def test_tables_change_no_model(table_rows, model, kernel, container, monkeypatch):
+    """With several tables or one, a class too large for them, and a class without weight."""
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(14), [5, 9, 4, 40, 7, 12, 5, 6, 8, 3, 11, 5, 4, 9]))
+    X = container(rng.normal(size=(14, 80))[y] / 3 + rng.normal(size=(len(y), 80)))
+    weights = 1.0 * (y != 6)
+    model.set_params(kernel=kernel, tol=1e-8, decision_function_shape="ovo")
+    monkeypatch.setattr(class_pairs, "LARGEST_TABULATED_CLASS", 0)
+    expected = model.fit(X, y, weights).decision_function(X)
+
+    sizes, tabulated = [], class_pairs.Gram.tabulated
+    monkeypatch.setattr(
+        class_pairs.Gram,
+        "tabulated",
+        lambda gram, rows: sizes.append(len(rows)) or tabulated(gram, rows),
+    )
+    monkeypatch.setattr(class_pairs, "LARGEST_TABULATED_CLASS", 12)
+    monkeypatch.setattr(class_pairs, "TABLE_ROWS", table_rows)
+    assert_allclose(model.fit(X, y, weights).decision_function(X), expected, atol=1e-5)
+    assert violation(model, dense(X), y, weights) <= model.tol
+    assert max(sizes) <= table_rows
+    assert (len(sizes) > 1) == (table_rows < 80)
+
+
+def test_a_linear_model_with_more_machines_than_rows_stores_no_weight_vectors():
+    y = np.arange(120) % 40
+    X = np.random.default_rng(0).normal(size=(120, 400))
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(X, y)
+    assert violation(model, X, y) <= model.kkt_violation_ <= model.tol
+    assert len(pickle.dumps(model)) < model.coef_.nbytes / 4
+    assert_allclose(model.decision_function(X), X @ model.coef_.T + model.intercept_, atol=1e-12)
