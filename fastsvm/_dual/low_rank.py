@@ -26,7 +26,7 @@ from fastsvm._typing import Floats, Indices
 # A healthy fit ends within this many steps per variable, plus the second number.
 HEALTHY_STEPS, LEAST_STEPS = 100, 20_000
 
-# A factor of X's own columns is allowed up to this many: some 100 MiB for the method's matrices.
+# A factor of X's own columns is allowed up to this many: 128 MiB for the method's matrices.
 MAX_RANK = 2_000
 # It is exact and so ends the fit, which is worth this many times the work that SMO has had.
 EXACT_FACTOR_WORTH = 8

@@ -14,7 +14,8 @@ from fastsvm._model.twins import export_twin, restore_sklearn_state
 
 # Raise this whenever a stored attribute is added, renamed or changes its meaning, and migrate the
 # older states in `__setstate__`.
-FORMAT_VERSION = 1
+# Format 2 allows `_tie_order`, and a linear kernel without `_coef`. Format 1 needs no migration.
+FORMAT_VERSION = 2
 
 
 @contextmanager

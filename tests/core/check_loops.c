@@ -81,6 +81,39 @@ static void check_accumulate_and_scan(void) {
     }
 }
 
+static void check_compensated(void) {
+    real values[QUERIES][N];
+    void *rows[QUERIES];
+    double coef[QUERIES], sums[N], corrections[N] = {0}, magnitudes[N] = {0};
+    for (int r = 0; r < QUERIES; r++) fill(rows[r] = values[r], N), coef[r] = r % 3 - 1;
+    for (int j = 0; j < N; j++) sums[j] = 1e20; /* swallows every term of a plain sum */
+    CompensatedSums found = {sums, corrections, magnitudes};
+    loops.accumulate_compensated(found, rows, coef, QUERIES, N);
+    for (int j = 0; j < N; j++) {
+        double sum = 0, magnitude = 0;
+        for (int r = 0; r < QUERIES; r++)
+            sum += coef[r] * values[r][j], magnitude += fabs(coef[r] * values[r][j]);
+        expect("accumulate_compensated", sums[j] - 1e20 + corrections[j], sum);
+        expect("accumulate_compensated", magnitudes[j], magnitude);
+    }
+}
+
+static void check_in_place(Metric metric, int width) {
+    double x[QUERIES][N], out[QUERIES][QUERIES];
+    for (int r = 0; r < QUERIES; r++)
+        for (int k = 0; k < N; k++) x[r][k] = drand48();
+    Strided rows = {x[0], QUERIES, N};
+    loops.compare_in_place(metric, rows, rows, width, out[0], QUERIES);
+    for (int p = 0; p < QUERIES; p++)
+        for (int r = 0; r < QUERIES; r++) {
+            double sum = 0;
+            for (int k = 0; k < width; k++)
+                sum += metric == DOT ? x[p][k] * x[r][k]
+                                     : pow(fabs(x[p][k] - x[r][k]), metric == MANHATTAN ? 1 : 2);
+            expect("compare_in_place", out[p][r], sum);
+        }
+}
+
 static void check_step(void) {
     real before[N], up[N], down[N], row_i[N], row_j[N], diagonal[N];
     fill(before, N), fill(row_i, N), fill(row_j, N);
@@ -106,6 +139,9 @@ int main(void) {
                 check_tile((Formula){metric, shape, -0.3, 0.1, 3}, n_queries, 0);
     check_tile((Formula){DOT, DECAY, 0.3, -1, 1}, QUERIES, 1);
     check_accumulate_and_scan();
+    check_compensated();
+    for (Metric metric = DOT; metric <= MANHATTAN; metric++)
+        for (int width = 0; width < 20; width++) check_in_place(metric, width);
     check_step();
     printf("float%d: %d of %d values are wrong\n", BITS, n_failures, n_checks);
     return n_failures > 0;
