@@ -23,11 +23,15 @@ FREE_WORK = 6e5
 
 
 class Design:
-    """`X` is the used columns of the data, and a constant one for the intercept.
+    """The data of one fit, and each problem's share of the machine.
 
-    `transposed` has those columns as rows, with ones for the constant, if it was asked for. Each of
-    `n_threads` solves one problem at a time, in `spare_bytes` beyond its vectors. Each
-    problem has a share of the `free_work`.
+    Attributes
+    ----------
+    X : the data's columns that have entries, and a constant one for the intercept.
+    transposed : those columns as rows, with ones for the constant. Only if `transposes`.
+    n_threads : how many problems are solved at once.
+    spare_bytes : what each of those may take for matrices, beyond its vectors.
+    free_work : each problem's share of FREE_WORK.
     """
 
     def __init__(

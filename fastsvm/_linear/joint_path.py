@@ -42,7 +42,16 @@ def follow_joint_path(problem: LinearProblem, max_iter: int) -> None:
 
 
 class _Path:
-    """An iterate: `w`, `shares` and `slacks`. `own` indexes each row's label among the last two."""
+    """A point on the way to the minimum.
+
+    Attributes
+    ----------
+    X, meter : the problem's.
+    w : the weights, of shape (classes, columns).
+    shares, slacks : as above, of shape (rows, classes).
+    cost : each row's, as a column.
+    own : the index of each row's label in `shares` and `slacks`.
+    """
 
     def __init__(self, problem: LinearProblem) -> None:
         self.X, self.meter = problem.X, problem.meter

@@ -50,8 +50,8 @@ PATH_MATRICES = 4
 class LastResort(NamedTuple):
     """An interior-point method, which is slow but hardly depends on C or the columns' scales."""
 
-    work: float
-    run: Callable[[LinearProblem, int], object]
+    work: float  # that it is expected to need
+    run: Callable[[LinearProblem, int], object]  # takes the problem and its `max_iter`
 
 
 NO_LAST_RESORT = LastResort(inf, lambda problem, max_iter: None)

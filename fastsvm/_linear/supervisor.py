@@ -22,7 +22,10 @@ class Fit(NamedTuple):
 
 
 class Supervisor:
-    """Runs the problems of one fit, each to `tol` or `max_iter`, under one progress bar."""
+    """Runs the problems of one fit, each to `tol` or `max_iter`, under one progress bar.
+
+    Those two attributes are the user's settings, brought within what the solvers can represent.
+    """
 
     def __init__(self, tol: float, max_iter: int, verbose: bool) -> None:
         self.tol, self.max_iter = max(tol, RESOLUTION), min(max_iter, np.iinfo(np.intp).max)

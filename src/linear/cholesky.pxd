@@ -3,8 +3,12 @@ from fastsvm._core.runtime.work_meter cimport WorkMeter
 
 
 cdef class GramMatrix:
-    cdef readonly Py_ssize_t order
-    cdef double[::1] cells, diagonal, block
+    cdef readonly Py_ssize_t order  # the number of rows and of columns
+    # A square in C order. Above its diagonal is the matrix. After `factorise`, the rest is a
+    # triangle L with LL' ≈ the matrix.
+    cdef double[::1] cells
+    cdef double[::1] diagonal  # of the matrix
+    cdef double[::1] block  # scratch for the rows that BLAS multiplies at once
     cdef WorkMeter meter
 
     cdef int reset(self, Py_ssize_t order) except -1 nogil

@@ -15,7 +15,7 @@ cdef enum:
     BLOCK_ENTRIES = 1 << 15  # a block of float64 rows that stays in the cache
     PANEL = 128  # the least depth of a block, and the columns that are factorised at once
     TILE = 32  # the side of the squares in which a triangle is transposed
-    RIDGE_GROWTH = 100
+    RIDGE_GROWTH = 100  # after each factorisation that fails
 
 # In the units of `WorkMeter`: a multiply-add within a product of matrices, and a call of LAPACK.
 cdef double BLAS_WORK = 0.08, CALL_WORK = 1000
@@ -23,11 +23,7 @@ cdef double BLAS_WORK = 0.08, CALL_WORK = 1000
 
 @cython.final
 cdef class GramMatrix:
-    """A positive semidefinite matrix of some `order`, which shares one square with its factor.
-
-    The matrix is `diagonal` and the part of `cells` above the diagonal, in C order. After
-    `factorise`, the rest of `cells` is a triangle L with LL' ≈ the matrix. `block` is scratch.
-    """
+    """A positive semidefinite matrix, which shares one square array with its Cholesky factor."""
 
     def __init__(self, WorkMeter meter not None):
         self.meter = meter

@@ -11,15 +11,16 @@ cdef enum EntryType:
 
 
 cdef class DesignMatrix:
-    cdef readonly object stored
-    cdef readonly double constant, row_work
-    cdef readonly Py_ssize_t n_rows, n_columns
-    cdef const double[::1] norms
-    cdef const Py_ssize_t[::1] starts
-    cdef const int32_t *columns
-    cdef const void *entries
+    cdef readonly object stored  # a C-ordered array, or a canonical CSR matrix
+    cdef readonly double constant  # the value of the intercept's column, or 0 if there is none
+    cdef readonly double row_work  # the mean work of a product with one row
+    cdef readonly Py_ssize_t n_rows, n_columns  # counting the constant column
+    cdef const double[::1] norms  # the rows' squared lengths, once they have been asked for
+    cdef const Py_ssize_t[::1] starts  # row i has the positions from starts[i] to starts[i + 1]
+    cdef const int32_t *columns  # the column at each position, or NULL if X is dense
+    cdef const void *entries  # the value at each position
     cdef EntryType entry_type
-    cdef object buffers
+    cdef object buffers  # keeps alive the arrays behind `columns` and `entries`
 
     cdef double dot(self, Py_ssize_t row, const double *vector) noexcept nogil
     cdef void add(self, Py_ssize_t row, double factor, double *vector) noexcept nogil

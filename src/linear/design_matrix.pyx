@@ -35,12 +35,7 @@ ENTRY_TYPES = {
 
 @cython.final
 cdef class DesignMatrix:
-    """The matrix `stored`, followed by a column of `constant` unless that is zero.
-
-    `stored` is a C-ordered array, or a canonical CSR matrix with 32-bit column numbers. Row i has
-    the `entries` from `starts[i]` to `starts[i + 1]`, in `columns`, which is NULL if X is dense.
-    `norms` are the rows' squared lengths, and `row_work` is the mean work of a product with a row.
-    """
+    """The matrix `stored`, followed by a column of `constant` unless that is zero."""
 
     def __init__(self, stored, double constant=0):
         cdef bint is_dense = isinstance(stored, np.ndarray)

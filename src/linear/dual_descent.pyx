@@ -44,16 +44,13 @@ cdef double LEAST_NORM = 1e-300  # keeps the step of an empty row finite
 
 
 cdef class DualDescent(LinearMethod):
-    """The first `n_active` of `rows` are swept.
+    """The schedule of sweeps and extrapolations. A subclass makes them for its loss."""
 
-    The last extrapolation took the coefficients from `previous` to `extrapolated`. The momentum
-    has the `age` of so many extrapolations.
-    """
-
-    cdef Py_ssize_t[::1] rows
-    cdef double[::1] previous, extrapolated
-    cdef Py_ssize_t n_active, n_sweeps
-    cdef double age
+    cdef Py_ssize_t[::1] rows  # the first `n_active` are swept
+    cdef Py_ssize_t n_active
+    cdef Py_ssize_t n_sweeps  # so far
+    cdef double[::1] previous, extrapolated  # the coefficients before and after the last momentum
+    cdef double age  # extrapolations since the momentum restarted
 
     def __init__(self, LinearProblem problem not None, seed):
         super().__init__(problem, seed)
@@ -110,6 +107,7 @@ cdef class DualDescent(LinearMethod):
         return 0
 
     cdef inline double agreement(self, Py_ssize_t row, Py_ssize_t output) noexcept nogil:
+        """One coefficient's term of the inner product that `momentum` takes."""
         cdef Py_ssize_t j = row * self.problem.loss.n_outputs + output
         cdef double coef = self.problem.dual_coef[j]
         return self.X.norms[row] * (coef - self.previous[j]) * (coef - self.extrapolated[j])
@@ -126,10 +124,10 @@ cdef class DualDescent(LinearMethod):
 
 @cython.final
 cdef class IntervalDescent(DualDescent):
-    """`drift` is how far the last sweep moved a row's own prediction."""
+    """Descent with one coefficient for each row."""
 
     cdef IntervalLoss loss
-    cdef double drift
+    cdef double drift  # the most that a step of the last sweep moved its own row's prediction
 
     def __init__(self, LinearProblem problem not None, seed):
         super().__init__(problem, seed)
@@ -195,11 +193,11 @@ cdef class IntervalDescent(DualDescent):
 
 @cython.final
 cdef class CrammerSingerDescent(DualDescent):
-    """Each row moves only its label and its first `n_rivals` of `rivals`, which are classes."""
+    """Descent in which a row moves the coefficients of its label and its rivals together."""
 
     cdef CrammerSingerLoss loss
-    cdef int32_t[:, ::1] rivals
-    cdef Py_ssize_t[::1] n_rivals
+    cdef int32_t[:, ::1] rivals  # for each row, the other classes whose coefficients can move
+    cdef Py_ssize_t[::1] n_rivals  # how many of those each row has
 
     def __init__(self, LinearProblem problem not None, seed):
         super().__init__(problem, seed)
@@ -208,7 +206,7 @@ cdef class CrammerSingerDescent(DualDescent):
         self.n_rivals = np.empty(self.X.n_rows, np.intp)
 
     cdef void select(self) noexcept nogil:
-        """A rival has a coefficient, or would pay more than some class that has a share."""
+        """A class is a rival if it has a coefficient, or scores high enough to gain one."""
         cdef Py_ssize_t row, k, label, count, n_classes = self.loss.n_outputs
         cdef const double *scores
         cdef const double *coef

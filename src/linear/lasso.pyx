@@ -25,8 +25,8 @@ import numpy as np
 # Relative to the diagonal. It bounds the step along a direction in which the quadratic is flat.
 cdef double RIDGE = 1e-10
 
-# A step on the face that does not gain is shortened by this factor, but to no more than the second
-# multiple of the length at which the first weight reaches zero.
+# A step on the face that does not gain is divided by BACKTRACKING, and cut to at most MAX_OVERSHOOT
+# times the length at which the first weight reaches zero.
 cdef double BACKTRACKING = 4, MAX_OVERSHOOT = 64
 
 cdef enum:  # the rows of `vectors`, each with an entry for each weight of the face
@@ -39,15 +39,7 @@ cdef enum:  # the rows of `vectors`, each with an entry for each weight of the f
 
 @cython.final
 cdef class Lasso:
-    """The working set is the first `size` of `columns`, and the other vectors follow its order.
-
-    `w` holds w + d. The last extrapolation took it from `previous` to `extrapolated`, and the
-    momentum has the `age` of so many. The first `n_face` of `face` are positions in `w`.
-
-    At first, H is reached through the rows of `transposed`, times `scales`, and `image` is
-    curvature * Ad. Once it `has_hessian`, column i is row `slots[i]` of `hessian`, and `image` is
-    Hd. Either way, a product with one column takes `column_work`.
-    """
+    """The moves that solve the subproblem. `ProximalNewton` decides when to make each."""
 
     def __init__(self, DesignMatrix X, DesignMatrix transposed, WorkMeter meter, max_order):
         self.X, self.transposed, self.meter, self.max_order = X, transposed, meter, max_order

@@ -7,9 +7,9 @@ from fastsvm._core.runtime.work_meter cimport WorkMeter
 
 cdef class LinearMethod:
     cdef LinearProblem problem
-    cdef DesignMatrix X
-    cdef WorkMeter meter
-    cdef uint64_t random_state
+    cdef DesignMatrix X  # the problem's
+    cdef WorkMeter meter  # the problem's
+    cdef uint64_t random_state  # of the generator behind `shuffle`
 
     cdef int resume(self) except -1 nogil
     cdef bint iterate(self) except -1 nogil

@@ -8,12 +8,14 @@ cdef double AIM = 1e-2
 
 cdef double FULL_PRECISION = 2e-14  # about the gap that the allowances for rounding leave
 
-# A method's pace is trusted once it has spent this share of what its successor would. It gives way
-# at the second multiple even if its pace looks good.
-cdef double TRIAL_SHARE = 0.15, MAX_OVERRUN = 3
+# Both are multiples of the work that the next method is expected to need.
+cdef double TRIAL_SHARE = 0.15  # before so much work, a method's pace says too little
+cdef double MAX_OVERRUN = 3  # after so much, it gives way even if its pace looks good
 
 cdef enum:
-    MAX_FAILED_PROOFS = 5  # then the estimates differ from the bounds by rounding, not by drift
+    # A proof can fail because running sums have drifted, which `resume` cures. After so many
+    # failures the cause is float64 itself.
+    MAX_FAILED_PROOFS = 5
 
 
 # How much work a method had spent, and the duality gap that it had reached.
@@ -23,7 +25,7 @@ cdef struct Sample:
 
 
 cdef class LinearMethod:
-    """A method that improves the iterate of its `problem`, whose `X` and `meter` it keeps near."""
+    """A method that improves the iterate of its `problem`, one `iterate()` at a time."""
 
     def __init__(self, LinearProblem problem not None, uint64_t seed=0):
         self.problem, self.X, self.meter = problem, problem.X, problem.meter

@@ -7,10 +7,20 @@ cdef class LinearProblem:
     cdef readonly DesignMatrix X
     cdef readonly Loss loss
     cdef readonly WorkMeter meter
-    cdef readonly double tol, upper, lower
-    cdef public Py_ssize_t n_iter
-    cdef bint is_l1, is_proved
-    cdef double[::1] w, dual_coef, predictions, sums, best_w, best_dual_coef
+    cdef readonly double tol  # the duality gap that is sought
+    cdef public Py_ssize_t n_iter  # of all methods so far
+    cdef bint is_l1  # whether the penalty is |w|₁
+
+    # The iterate, which one method hands to the next:
+    cdef double[::1] w  # (outputs, columns), flattened like the other arrays
+    cdef double[::1] predictions  # Xw: (rows, outputs)
+    cdef double[::1] dual_coef  # b: (rows, outputs)
+    cdef double[::1] sums  # scratch for X'b: (outputs, columns)
+
+    # The best points offered so far:
+    cdef double[::1] best_w, best_dual_coef
+    cdef readonly double upper, lower  # their objectives, between which the minimum lies
+    cdef bint is_proved  # otherwise those two are estimates, with the methods' rounding errors
 
     cpdef double duality_gap(self) noexcept nogil
     cdef int offer_primal(self) except -1 nogil

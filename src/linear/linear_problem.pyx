@@ -18,10 +18,10 @@ from fastsvm._core.linear.losses cimport Sum, accumulate
 
 import numpy as np
 
-# Under a large C, rows that just miss the margin make most of the gap. Stretching w by this share
-# of the gap that is sought lifts them over it, and adds twice as much to the penalty. Longer
-# stretches are tried for as long as they help.
-cdef double STRETCH = 0.125, STRETCH_GROWTH = 3
+# Under a large C, rows that just miss the margin make most of the duality gap. Multiplying w by
+# 1 + extra lifts them over it, and raises the penalty by only about 2 * extra.
+cdef double STRETCH = 0.125  # the first extra, as a share of the gap that is sought
+cdef double STRETCH_GROWTH = 3  # its growth from try to try, for as long as the objective falls
 
 # In the units of `WorkMeter`: a row's term of a loss, and a compensated product over a plain one.
 cdef double TERM_WORK = 3, COMPENSATED_WORK = 10
@@ -29,13 +29,7 @@ cdef double TERM_WORK = 3, COMPENSATED_WORK = 10
 
 @cython.final
 cdef class LinearProblem:
-    """What the methods that take turns on a problem share.
-
-    The iterate is `w` of shape (outputs, columns), and `dual_coef` and `predictions` of shape
-    (rows, outputs). `sums` is scratch for X'b. `best_w` has the least objective offered so far,
-    `upper`, and `best_dual_coef` the greatest dual objective, `lower`. Those two numbers are
-    estimates, which inherit the methods' rounding errors, unless `is_proved`.
-    """
+    """What the methods that take turns on a problem share."""
 
     def __init__(
         self, DesignMatrix X not None, Loss loss not None, WorkMeter meter not None, double tol,

@@ -5,8 +5,8 @@ from libc.stdint cimport uint8_t
 
 # A sum that keeps what rounding takes from it (Ogita, Rump and Oishi 2005, algorithm Sum2).
 cdef struct Sum:
-    double rounded
-    double lost
+    double rounded  # the plain floating-point sum
+    double lost  # the sum of its rounding errors
 
 
 cdef inline void accumulate(Sum *total, double term) noexcept nogil:
@@ -16,26 +16,26 @@ cdef inline void accumulate(Sum *total, double term) noexcept nogil:
     total.rounded = rounded
 
 
-# The point at which a loss's proximal map is wanted: predictions + length * change.
+# A point on a line search, predictions + length * change, and how the loss is smoothed there.
 cdef struct Trial:
     const double *predictions
-    const double *change
+    const double *change  # of the predictions, by a step of length 1
     double length
-    const double *centre
-    double damping
+    const double *centre  # the dual coefficients towards which the damping pulls
+    double damping  # the strength of that pull: see `Loss.respond`
 
 
-# The derivatives in `length` of the smoothed loss.
+# The first and second derivative of the smoothed loss with respect to a trial's `length`.
 cdef struct Derivatives:
     double slope
     double curvature
 
 
 cdef class Loss:
-    cdef readonly Py_ssize_t n_outputs
-    cdef readonly bint squared
-    cdef bint has_margin
-    cdef const double[::1] cost
+    cdef readonly Py_ssize_t n_outputs  # predictions for each row: 1, or one for each class
+    cdef readonly bint squared  # whether a row pays the square of its miss
+    cdef bint has_margin  # whether rows have labels, and not real targets
+    cdef const double[::1] cost  # C times each row's weight
 
     cdef double value(
         self, const double *predictions, double stretch, const double *errors
@@ -47,14 +47,14 @@ cdef class Loss:
 
 @cython.final
 cdef class IntervalLoss(Loss):
-    cdef const double[::1] target
-    cdef double epsilon
+    cdef const double[::1] target  # each row's label as ±1, or its real target
+    cdef double epsilon  # the miss of a real target that is free of cost
 
 
 @cython.final
 cdef class CrammerSingerLoss(Loss):
-    cdef const Py_ssize_t[::1] labels
-    cdef double[::1] scratch
+    cdef const Py_ssize_t[::1] labels  # each row's class, from 0
+    cdef double[::1] scratch  # a slot for each class
 
     cdef bint project(
         self, Py_ssize_t row, double *values, Py_ssize_t count, double own
@@ -83,7 +83,7 @@ cdef inline double stiffness(Loss loss, Py_ssize_t row, double damping) noexcept
 
 
 cdef inline double shortfall(IntervalLoss loss, Py_ssize_t row, double prediction) noexcept nogil:
-    """How far the prediction must rise to be free of cost."""
+    """How far the prediction must rise to be free of cost. Negative if it must fall."""
     cdef double target = loss.target[row], residual = target - prediction
     if loss.has_margin:
         return target * positive_part(target * residual)

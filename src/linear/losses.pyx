@@ -15,12 +15,12 @@ cdef double TERM_ROUNDING = 8 * DBL_EPSILON
 
 
 cdef class Loss:
-    """A sum over the rows, each with its `cost`. With `has_margin`, rows have labels."""
+    """A sum over the rows of what each pays for its prediction."""
 
     cdef double value(
         self, const double *predictions, double stretch, const double *errors
     ) noexcept nogil:
-        """An upper bound on the loss of stretch * predictions, each row's off by its error."""
+        """An upper bound on the loss of stretch * predictions, if row i errs by errors[i] or 0."""
         return INFINITY
 
     cdef double dual_value(self, const double *dual_coef, double stretch) noexcept nogil:
@@ -120,7 +120,7 @@ cdef class CrammerSingerLoss(Loss):
 
     Crammer and Singer, "On the algorithmic implementation of multiclass kernel-based vector
     machines" (2001). A row's dual coefficients sum to zero. The label's is at most the cost, and
-    the others are not positive. `scratch` has a slot for each class.
+    the others are not positive.
     """
 
     def __init__(self, labels, cost):

@@ -27,7 +27,8 @@ cdef double FIRST_DAMPING = 0.3
 # A subproblem is solved when what is left to gain is this share of what its damping costs.
 cdef double SUBPROBLEM_TOLERANCE = 0.03
 
-# The damping is divided by the first after a quick subproblem, and by the second unless slow.
+# What the damping is divided by after a subproblem of up to QUICK_STEPS, and of up to SLOW_STEPS.
+# After a longer one it stays, since less damping makes a subproblem harder.
 cdef double QUICK_RELAXATION = 10, RELAXATION = 3
 
 # A squared loss needs damping only while that is over this multiple of its own dual curvature.
@@ -51,18 +52,24 @@ cdef enum:
 
 @cython.final
 cdef class Newton(LinearMethod):
-    """The subproblem is given by `centre` and `damping`, and has had `n_steps`.
-
-    `step` is the Newton step in w, and `change` is X @ step. The last subproblem left the bounds
-    `spread` apart.
-    """
+    """An iteration is one Newton step, with a line search, on the present subproblem."""
 
     cdef Loss loss
     cdef NewtonSystem system
-    cdef double[::1] centre, descent, step, change
-    cdef uint8_t[::1] is_free
-    cdef double damping, spread
-    cdef Py_ssize_t n_steps, n_stalls
+
+    # The subproblem:
+    cdef double[::1] centre  # the dual coefficients that solved the last one
+    cdef double damping
+    cdef Py_ssize_t n_steps  # taken on it so far
+
+    # The step:
+    cdef double[::1] descent  # minus the gradient in w
+    cdef double[::1] step  # in w
+    cdef double[::1] change  # X @ step
+    cdef uint8_t[::1] is_free  # for each dual coefficient, whether it is between its bounds
+
+    cdef double spread  # upper - lower, after the last subproblem
+    cdef Py_ssize_t n_stalls  # subproblems in a row that have not narrowed it
 
     def __init__(self, LinearProblem problem not None, Py_ssize_t max_order):
         super().__init__(problem)

@@ -20,12 +20,12 @@ import numpy as np
 # Conjugate gradients need only be rough, since the next step's quadratic is another one.
 cdef double RESIDUAL_SHARE = 0.1
 
-# The share of A's part of the diagonal in their preconditioner. All of it would spread the many
-# eigenvalues that are 1.
+# Their preconditioner is I plus this share of the diagonal of A' diag(stiffness) A. The system has
+# many eigenvalues of 1, which cost one step together, and the whole diagonal would scatter them.
 cdef double DIAGONAL_SHARE = 0.01
 
 cdef enum:
-    USUAL_CONJUGATE_STEPS = 10
+    USUAL_CONJUGATE_STEPS = 10  # they are not tried if a factor takes less work than so many
     MAX_CONJUGATE_STEPS = 500
 
 # Subtracting rows from a Hessian with larger entries could cancel the penalty's 1 on its diagonal.
@@ -34,12 +34,7 @@ cdef double MAX_UPDATED_ENTRY = 1e10
 
 @cython.final
 cdef class NewtonSystem:
-    """A is the first `n_free` of `rows`. No `matrix` is of more than `max_order`.
-
-    If the matrix `holds_hessian`, it is the one for the stiffnesses in `held`, and can be updated.
-    `iterative_work` is the least that conjugate gradients are expected to need.
-    `scores` and `vectors` are scratch.
-    """
+    """Solves the systems of successive steps, each in the way that should take least work."""
 
     def __init__(self, LinearProblem problem not None, Py_ssize_t max_order):
         self.problem, self.X, self.meter = problem, problem.X, problem.meter

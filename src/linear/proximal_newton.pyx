@@ -19,10 +19,10 @@ from fastsvm._core.linear.losses cimport Loss, Trial
 
 import numpy as np
 
-# Under a large C the steps from w = 0 are tiny, so the penalty starts larger and falls to 1 in
-# stages. It starts at this share of the largest gradient, and is divided by the second number
-# whenever the stage's own duality gap is below the third.
-cdef double FIRST_PENALTY = 0.03, PENALTY_FALL = 3, STAGE_GAP = 0.3
+# Under a large C the steps from w = 0 are tiny, so |w|₁ gets a factor that falls to 1 in stages.
+cdef double FIRST_PENALTY = 0.03  # the first factor, as a share of the largest gradient
+cdef double PENALTY_FALL = 3  # what it is divided by after each stage
+cdef double STAGE_GAP = 0.3  # a stage ends when its own relative duality gap is below this
 
 # A subproblem is solved when its sweeps have cut the violation to this share.
 cdef double SUBPROBLEM_TOLERANCE = 0.2
@@ -36,28 +36,25 @@ cdef double LINE_TOLERANCE = 1e-2  # the relative accuracy of the bisection
 cdef enum:
     MIN_NEWCOMERS = 100  # the working set may double, and may always take so many new columns
     SWEEPS_PER_TURN = 2  # between two extrapolations
-    TURNS_PER_FACE = 3
-    MAX_TURNS = 200
-    EAGERNESS = 6
-    MAX_HALVINGS = 60
+    TURNS_PER_FACE = 3  # between two tries of a step on the face
+    MAX_TURNS = 200  # for one subproblem
+    EAGERNESS = 6  # the Hessian is formed so many times sooner if the last subproblem needed it
+    MAX_HALVINGS = 60  # of a bisection, which then has no digits left to find
     MAX_STALLS = 10  # iterations in a row that may fail to improve either bound
 
 
 @cython.final
 cdef class ProximalNewton(LinearMethod):
-    """The stage's `penalty` multiplies |w|₁. The last iteration left the bounds `spread` apart.
-
-    `transposed` has X's columns as its rows, with ones for the constant. `change` is X times the
-    step, and `order` is the sweeps' order.
-    """
+    """An iteration solves one `Lasso` subproblem roughly, and searches along its step."""
 
     cdef Loss loss
     cdef Lasso lasso
-    cdef double[::1] change
-    cdef uint8_t[::1] is_paying
-    cdef Py_ssize_t[::1] order
-    cdef double penalty, spread
-    cdef Py_ssize_t n_stalls
+    cdef double[::1] change  # X times the step
+    cdef uint8_t[::1] is_paying  # for each row, whether it has a loss, and so curvature
+    cdef Py_ssize_t[::1] order  # in which a sweep visits the working set
+    cdef double penalty  # this stage's factor on |w|₁, or 0 before the first
+    cdef double spread  # upper - lower, after the last iteration
+    cdef Py_ssize_t n_stalls  # iterations in a row that have not narrowed it
 
     def __init__(self, LinearProblem problem not None, DesignMatrix transposed, max_order, seed):
         super().__init__(problem, seed)
