@@ -131,14 +131,17 @@ cdef class DesignMatrix:
         self, Py_ssize_t row, double factor, const double *scales, double *vector
     ) noexcept nogil:
         """vector += factor * scales * row, in the stored columns."""
-        cdef Py_ssize_t position, j, start = self.starts[row], stop = self.starts[row + 1]
-        if self.columns:
-            for position in range(start, stop):
-                j = self.columns[position]
-                vector[j] += factor * scales[j] * entry_at(self, position)
+        cdef Py_ssize_t start = self.starts[row], size = self.starts[row + 1] - start
+        cdef const int32_t *columns = self.columns + start if self.columns else NULL
+        cdef const void *entries = self.entries
+        if self.entry_type == DOUBLE:
+            row_add_scaled(<double *> entries + start, columns, size, factor, scales, vector)
+        elif self.entry_type == FLOAT:
+            row_add_scaled(<float *> entries + start, columns, size, factor, scales, vector)
+        elif self.entry_type == UNSIGNED_BYTE:
+            row_add_scaled(<uint8_t *> entries + start, columns, size, factor, scales, vector)
         else:
-            for j in range(stop - start):
-                vector[j] += factor * scales[j] * entry_at(self, start + j)
+            row_add_scaled(<int8_t *> entries + start, columns, size, factor, scales, vector)
 
     cdef void add_squares(self, Py_ssize_t row, double factor, double *vector) noexcept nogil:
         """vector += factor * row²."""
@@ -270,6 +273,19 @@ cdef inline void row_add(
             return
     for i in range(size):
         vector[i] += factor * entries[i]
+
+
+cdef inline void row_add_scaled(
+    entry_t *entries, const int32_t *columns, Py_ssize_t size, double factor, const double *scales,
+    double *vector,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if columns:
+        for i in range(size):
+            vector[columns[i]] += factor * scales[columns[i]] * entries[i]
+    else:
+        for i in range(size):
+            vector[i] += factor * scales[i] * entries[i]
 
 
 def compress(const entry_t[:, :] X, entry_t[::1] data, int32_t[::1] indices):

@@ -41,7 +41,7 @@ cdef class Lasso:
     cdef double hessian_work(self) noexcept nogil
     cdef int form_hessian(self) except -1 nogil
     cdef double sweep(self, const Py_ssize_t *order) except? -1 nogil
-    cdef int extrapolate(self) except -1 nogil
+    cdef int extrapolate(self, const Py_ssize_t *order) except -1 nogil
     cdef void restart(self) noexcept nogil
     cdef bint step_on_face(self, double budget) except -1 nogil
     cdef bint find_direction(self) except -1 nogil

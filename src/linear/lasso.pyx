@@ -113,9 +113,9 @@ cdef class Lasso:
             self.meter.spend(2 * self.column_work)
         return worst
 
-    cdef int extrapolate(self) except -1 nogil:
+    cdef int extrapolate(self, const Py_ssize_t *order) except -1 nogil:
         """Repeat a share of the last move, in which weights stop at zero."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t position, i
         cdef double agreement = 0, share, weight, ahead
         for i in range(self.size):
             weight = self.w[i]
@@ -123,7 +123,8 @@ cdef class Lasso:
                 self.diagonal[i] * (weight - self.previous[i]) * (weight - self.extrapolated[i])
             )
         share = momentum(&self.age, agreement)
-        for i in range(self.size):
+        for position in range(self.size):
+            i = order[position]
             weight = self.w[i]
             ahead = weight + share * (weight - self.previous[i])
             ahead = ahead if ahead * weight > 0 else 0

@@ -35,10 +35,10 @@ cdef double LINE_TOLERANCE = 1e-2  # the relative accuracy of the bisection
 
 cdef enum:
     MIN_NEWCOMERS = 100  # the working set may double, and may always take so many new columns
-    SWEEPS_PER_TURN = 2  # between two extrapolations
-    TURNS_PER_FACE = 3  # between two tries of a step on the face
-    MAX_TURNS = 200  # for one subproblem
+    TURNS_PER_FACE = 6  # between two tries of a step on the face. A turn extrapolates and sweeps.
+    MAX_TURNS = 400  # for one subproblem
     EAGERNESS = 6  # the Hessian is formed so many times sooner if the last subproblem needed it
+    N_GROUPS = 20  # of columns by their number of entries, with all longer ones in the last
     MAX_HALVINGS = 60  # of a bisection, which then has no digits left to find
     MAX_STALLS = 10  # iterations in a row that may fail to improve either bound
 
@@ -52,6 +52,7 @@ cdef class ProximalNewton(LinearMethod):
     cdef double[::1] change  # X times the step
     cdef uint8_t[::1] is_paying  # for each row, whether it has a loss, and so curvature
     cdef Py_ssize_t[::1] order  # in which a sweep visits the working set
+    cdef Py_ssize_t[N_GROUPS + 1] group_starts  # in `order`: see `group_by_length`
     cdef double penalty  # this stage's factor on |w|₁, or 0 before the first
     cdef double spread  # upper - lower, after the last iteration
     cdef Py_ssize_t n_stalls  # iterations in a row that have not narrowed it
@@ -128,7 +129,7 @@ cdef class ProximalNewton(LinearMethod):
         )
         for j in range(self.X.n_columns):
             if w[j] != 0 or fabs(sums[j]) > threshold:
-                self.lasso.columns[size], self.order[size] = j, size
+                self.lasso.columns[size] = j
                 self.lasso.w[size], self.lasso.gradient[size] = w[j], -sums[j]
                 size += 1
         self.lasso.size, self.lasso.penalty = size, self.penalty
@@ -140,26 +141,57 @@ cdef class ProximalNewton(LinearMethod):
         # The Hessian is formed once the sweeps have cost as much, or sooner if they did last time.
         cdef double eagerness = EAGERNESS if self.lasso.has_hessian else 1
         self.lasso.begin()
+        self.group_by_length()
         for turn in range(MAX_TURNS):
             if eagerness * (self.meter.spent - start) >= self.lasso.hessian_work():
                 self.lasso.form_hessian()
                 credit += self.meter.spent - start
             before = self.meter.spent
-            self.lasso.extrapolate()
-            for _ in range(SWEEPS_PER_TURN):
-                self.shuffle(&self.order[0], self.lasso.size)
-                violation = self.lasso.sweep(&self.order[0])
-                goal = goal or SUBPROBLEM_TOLERANCE * violation
+            self.lasso.extrapolate(&self.order[0])
+            self.shuffle_groups()
+            violation = self.lasso.sweep(&self.order[0])
+            goal = goal or SUBPROBLEM_TOLERANCE * violation
             credit += FACE_SHARE * (self.meter.spent - before)
             if turn % TURNS_PER_FACE == TURNS_PER_FACE - 1 or violation <= goal:
-                before = self.meter.spent
-                while self.lasso.step_on_face(credit + before - self.meter.spent):
-                    pass
-                credit -= self.meter.spent - before
+                credit -= self.settle_face(credit)
             # The duality gap is about the violation, so a long run need not go below `tol`.
             if violation <= max(goal, self.problem.tol / 2 if turn > TURNS_PER_FACE else 0):
                 break
         return 0
+
+    cdef double settle_face(self, double credit) except -1 nogil:
+        """Step on the face until it stops shrinking, if one step is within `credit`.
+
+        On nearly parallel columns, a sweep would bring back every weight that an unfinished run
+        had dropped. So a run may take as much work as the whole fit has so far. Returns that work.
+        """
+        cdef double start = self.meter.spent, budget = credit
+        while self.lasso.step_on_face(budget):
+            budget = credit + start - (self.meter.spent - start)
+        return self.meter.spent - start
+
+    cdef void group_by_length(self) noexcept nogil:
+        """Short sparse columns spend most of their time on mispredicted ends of loops.
+
+        A sweep therefore takes the columns of each short length together, and the rest last.
+        """
+        cdef Py_ssize_t i, group, column, length, filled = 0
+        cdef const Py_ssize_t *starts = &self.lasso.transposed.starts[0]
+        for group in range(N_GROUPS):
+            self.group_starts[group] = filled
+            for i in range(self.lasso.size):
+                column = self.lasso.columns[i]
+                length = starts[column + 1] - starts[column]
+                if min(length, N_GROUPS - 1) == group:
+                    self.order[filled] = i
+                    filled += 1
+        self.group_starts[N_GROUPS] = filled
+
+    cdef void shuffle_groups(self) noexcept nogil:
+        cdef Py_ssize_t group, first
+        for group in range(N_GROUPS):
+            first = self.group_starts[group]
+            self.shuffle(&self.order[0] + first, self.group_starts[group + 1] - first)
 
     cdef double weight_at(self, Py_ssize_t i, double length) noexcept nogil:
         return (1 - length) * self.problem.w[self.lasso.columns[i]] + length * self.lasso.w[i]

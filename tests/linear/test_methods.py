@@ -135,3 +135,10 @@ def test_no_room_for_the_blas_buffer_is_a_memory_error():
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
     assert done.stdout == "refused\n"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_l1_converges_on_nearly_parallel_columns(seed):
+    X, y = data(300, 100)
+    model = LinearSVC(penalty="l1", C=1e4, fit_intercept=False, random_state=seed, max_iter=200)
+    assert model.fit(X + 1000, X[:, seed] > 0).n_iter_ < model.max_iter
