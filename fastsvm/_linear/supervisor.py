@@ -28,7 +28,8 @@ class Supervisor:
     """
 
     def __init__(self, tol: float, max_iter: int, verbose: bool) -> None:
-        self.tol, self.max_iter = max(tol, RESOLUTION), min(max_iter, np.iinfo(np.intp).max)
+        self.tol = max(float(tol), RESOLUTION)
+        self.max_iter = min(int(max_iter), np.iinfo(np.intp).max)
         self._verbose, self._bar = verbose, ProgressBar(0, "problem", is_shown=False)
 
     def checkpoint(self, duality_gap: float) -> None:

@@ -133,6 +133,13 @@ def test_seeded_fits_agree_across_threads():
     assert threadpool_info() == pools
 
 
+@each_model
+def test_narrow_numpy_settings_act_as_plain_numbers(model):
+    model = clone(model).set_params(random_state=0, max_iter=127, tol=2**-10)
+    narrow = clone(model).set_params(max_iter=np.int8(127), tol=np.float16(2**-10))
+    assert_same_model(narrow.fit(*data()), model.fit(*data()), atol=0)
+
+
 def test_verbose_shows_a_bar(capsys):
     LinearSVC(verbose=1).fit(*data())
     assert "3/3" in capsys.readouterr().err
