@@ -40,6 +40,11 @@ FREE_SHARE = 0.25
 SQUARED_STEPS, SQUARED_PASSES = 5, 100
 DAMPED_STEPS, DAMPED_PASSES, STEPS_PER_UNKNOWN = 15, 1000, 0.1
 
+# On wide data, two things slow coordinate descent on a squared loss. Badly scaled columns leave it
+# with a huge duality gap, and Newton's method cures that. A large C leaves it with a gap below
+# PROMISING_GAP and most rows near the margin. Newton then takes many times its usual work.
+PROMISING_GAP, WIDE_SLOWDOWN = 10, 10
+
 # An interior-point method's usual steps, and each step's work in Python: fixed, and for each row.
 PATH_STEPS, PATH_STEP_WORK, PATH_ROW_WORK = 25, 3e5, 300
 
@@ -79,7 +84,13 @@ def _minimise_l2(problem: LinearProblem, design: Design, seed: int, max_iter: in
     loss = problem.loss
     is_joint = isinstance(loss, CrammerSingerLoss)
     descent = (CrammerSingerDescent if is_joint else IntervalDescent)(problem, seed)
-    is_solved = descent.run((max_iter + 1) // 2, _newton_work(design, loss))
+    half, newton_work = (max_iter + 1) // 2, _newton_work(design, loss)
+    is_solved = descent.run(half, newton_work)
+    # A very small problem goes to Newton's method in any case, which takes it to full precision.
+    is_large_and_wide = design.X.n_columns > design.X.n_rows and newton_work > design.free_work
+    is_promising = loss.squared and problem.duality_gap() < PROMISING_GAP
+    if not is_solved and is_large_and_wide and is_promising:
+        is_solved = descent.run(half, WIDE_SLOWDOWN * newton_work)
     if is_solved and problem.meter.spent > design.free_work:
         return
     resort = (

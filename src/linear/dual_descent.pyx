@@ -37,8 +37,9 @@ cdef enum:
     PLAIN_SQUARED_SWEEPS = 24
     SWEEPS_PER_MOVE = 3
 
-# In the units of `WorkMeter`: finding a row's step, beyond its products.
-cdef double STEP_WORK = 25
+# In the units of `WorkMeter`: finding a row's step, beyond its products, and a weight's part in
+# measuring the duality gap.
+cdef double STEP_WORK = 25, WEIGHT_WORK = 6
 
 cdef double LEAST_NORM = 1e-300  # keeps the step of an empty row finite
 
@@ -73,6 +74,10 @@ cdef class DualDescent(LinearMethod):
         cdef double pass_work = self.X.n_rows * (n_outputs * self.X.row_work + STEP_WORK)
         cdef double passes = PASSES * sqrt(self.problem.n_iter + 1)
         cdef double end = self.meter.spent + passes * (pass_work + self.problem.w.shape[0])
+        # Sweeps of few rows are cheaper than the measurement that follows them.
+        cdef double earliest_end = self.meter.spent + (
+            self.X.n_rows * n_outputs * self.X.row_work + WEIGHT_WORK * self.problem.w.shape[0]
+        )
         cdef double gap = min(self.problem.duality_gap(), 1), gain = 0, total_gain = 0
         # Without a squared loss, the gap shrinks only as the root of the dual's distance to go.
         cdef double small_gain = (
@@ -88,7 +93,7 @@ cdef class DualDescent(LinearMethod):
                 gain = self.sweep()
                 total_gain += gain
                 self.n_sweeps += 1
-            if not gain > small_gain:
+            if not gain > (small_gain if self.meter.spent > earliest_end else 0):
                 break
         self.X.multiply(w, n_outputs, &self.problem.predictions[0], self.meter)
         self.problem.offer_dual(&self.problem.dual_coef[0], w)

@@ -139,6 +139,14 @@ def test_no_room_for_the_blas_buffer_is_a_memory_error():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_l1_converges_on_nearly_parallel_columns(seed):
-    X, y = data(300, 100)
+    X, _ = data(300, 100)
     model = LinearSVC(penalty="l1", C=1e4, fit_intercept=False, random_state=seed, max_iter=200)
     assert model.fit(X + 1000, X[:, seed] > 0).n_iter_ < model.max_iter
+
+
+def test_word_counts_under_a_large_C_are_left_to_coordinate_descent(monkeypatch):
+    rng = np.random.default_rng(0)
+    words, rows = rng.zipf(1.2, (1500, 15)) % 20_000, np.arange(1500).repeat(15)
+    X = sp.csr_array((np.ones(words.size), (rows, words.ravel())))
+    monkeypatch.setattr(methods, "Newton", lambda *_: pytest.fail("Newton's method took over"))
+    LinearSVC(C=10, random_state=0).fit(X, rng.integers(2, size=1500))
