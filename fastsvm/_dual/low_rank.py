@@ -33,6 +33,9 @@ EXACT_FACTOR_WORTH = 8
 
 # SMO computes the kernel row of every support vector, and this is a usual share of those.
 SUPPORT_SHARE = 0.25
+# Well separated classes have far fewer. So even where that estimate is against it, SMO gets a trial
+# worth this share of a low-rank solve, at a kernel row per step, and of at most so many steps.
+TRIAL_SHARE, MOST_TRIAL_STEPS = 0.5, 500
 
 # A factor's rank is this times the root of the steps taken per variable. Solving with it then costs
 # about as much as those steps did.
@@ -51,16 +54,23 @@ class Proposal(NamedTuple):
     is_final: bool  # whether a later attempt would give the same point
 
 
-def first_pause(gram: Gram, sizes: Indices) -> Indices:
+def has_exact_factor(gram: Gram) -> bool:
+    """Whether the kernel is linear, and X has few enough columns to serve as its factor."""
+    return gram.features is not None and gram.features.shape[1] <= MAX_RANK
+
+
+def first_pause(gram: Gram, problems: Problems, is_warm: bool) -> Indices:
     """The steps that SMO gets first: for a linear kernel, as many as cost one low-rank solve."""
+    sizes = problems.sizes
     healthy = HEALTHY_STEPS * sizes + LEAST_STEPS
-    if gram.features is None or gram.features.shape[1] > MAX_RANK:
+    if gram.features is None or not has_exact_factor(gram):
         return healthy
-    cost = _cost(sizes, gram.features.shape[1])
-    is_cheaper_than_smo = cost < SUPPORT_SHARE * gram.kernel.cost * np.square(
-        sizes, dtype=np.float64
-    )
-    return np.where(is_cheaper_than_smo, 0, np.minimum(cost // sizes, healthy)).astype(np.intp)
+    cost, row_cost = _cost(sizes, gram.features.shape[1]), gram.kernel.cost * sizes
+    trial = np.minimum(TRIAL_SHARE * cost / (row_cost + costs.STEP * sizes), MOST_TRIAL_STEPS)
+    if is_warm or problems.totals.any():  # the start alone would need many kernel rows
+        trial[:] = 0
+    is_cheaper_than_smo = cost < SUPPORT_SHARE * sizes * row_cost
+    return np.where(is_cheaper_than_smo, trial, np.minimum(cost // sizes, healthy)).astype(np.intp)
 
 
 def _cost(n_rows: Indices | int, rank: int) -> Floats:
@@ -68,12 +78,21 @@ def _cost(n_rows: Indices | int, rank: int) -> Floats:
     return np.asarray(cost + costs.INTERIOR_POINT_PRODUCT * (n_rows + rank) * rank**2)
 
 
-def _has_affordable_features(gram: Gram, n_rows: int, n_steps: int) -> bool:
-    """Until then, a smaller factor is tried, since many columns may have a low rank."""
-    if gram.features is None or (width := gram.features.shape[1]) > MAX_RANK:
-        return False
+def _is_exact_factor_due(gram: Gram, n_rows: int, width: int, n_steps: int) -> bool:
     spent = n_rows * (costs.STEP * n_steps + SUPPORT_SHARE * gram.kernel.cost * n_rows)
     return bool(_cost(n_rows, width) <= EXACT_FACTOR_WORTH * spent)
+
+
+def _approximate_factor(
+    gram: Gram, rows: Indices, n_steps: int, cache_bytes: int
+) -> tuple[Floats, bool, bool]:
+    """A factor worth these steps, whether it is complete, and whether it can never be larger."""
+    worthwhile = int(RANK_PER_ROOT_STEP * np.sqrt(n_steps / len(rows)))
+    # The factor is held twice while it is transposed.
+    affordable = max(cache_bytes, LEAST_FACTOR_BYTES) // (2 * gram.diagonal[rows].nbytes)
+    limit = max(min(affordable, MAX_RANK, len(rows)), 1)
+    factor, is_complete = pivoted_cholesky(gram, rows, min(worthwhile, limit))
+    return factor, is_complete, is_complete or worthwhile >= limit
 
 
 def propose(
@@ -82,23 +101,26 @@ def propose(
     n_steps: int,
     max_iter: int,
     cache_bytes: int,
+    is_last_chance: bool,
     on_step: Callable[[], object],
-) -> Proposal:
-    """`n_steps` of SMO have been taken so far, and `max_iter` more are allowed."""
-    rows = problem.rows
+) -> Proposal | None:
+    """`n_steps` of SMO have been taken so far, and `max_iter` more are allowed.
+
+    For the linear kernel the result is None while SMO should go on, unless `is_last_chance`.
+    """
+    rows, X = problem.rows, gram.features if has_exact_factor(gram) else None
     with serial_blas():
-        if gram.features is not None and _has_affordable_features(gram, len(rows), n_steps):
-            factor = DesignMatrix(compact(gram.features[rows]))
-            is_exact = is_final = True
+        if X is not None and (
+            is_last_chance or _is_exact_factor_due(gram, len(rows), X.shape[1], n_steps)
+        ):
+            columns, is_exact, is_final = X[rows], True, True
         else:
-            worthwhile = int(RANK_PER_ROOT_STEP * np.sqrt(n_steps / len(rows)))
-            # The factor is held twice while it is transposed.
-            affordable = max(cache_bytes, LEAST_FACTOR_BYTES) // (2 * gram.diagonal[rows].nbytes)
-            limit = max(min(affordable, MAX_RANK, len(rows)), 1)
-            columns, is_final = pivoted_cholesky(gram, rows, min(worthwhile, limit))
-            factor = DesignMatrix(compact(columns))
-            has_features = gram.features is not None and gram.features.shape[1] <= MAX_RANK
-            is_exact, is_final = False, (is_final or worthwhile >= limit) and not has_features
+            columns, is_complete, is_final = _approximate_factor(gram, rows, n_steps, cache_bytes)
+            # Before X's own columns are due, a smaller factor helps only if they have a low rank.
+            if X is not None and not is_complete:
+                return None
+            is_exact, is_final = False, X is None and (is_final or is_last_chance)
+        factor = DesignMatrix(compact(columns))
         found = solve_low_rank(
             factor,
             problem.linear,

@@ -14,7 +14,7 @@ from fastsvm._core import costs
 from fastsvm._core.smo import solver
 from fastsvm._core.smo.status import Status
 from fastsvm._dual.convergence import Measures, has_stalled, measure
-from fastsvm._dual.low_rank import LEAST_STEPS, Proposal, first_pause, propose
+from fastsvm._dual.low_rank import LEAST_STEPS, Proposal, first_pause, has_exact_factor, propose
 from fastsvm._dual.problems import Folds, Problems, Run, Settings, Solutions
 from fastsvm._kernels.gram import Gram
 from fastsvm._runtime.threads import threads_for
@@ -70,7 +70,7 @@ class _Supervisor:
         self.gram, self.problems, self.settings, self.watch = gram, problems, settings, watch
         self.folds = folds
         self.solutions = Solutions.starting_at(problems, start)
-        self.pauses = first_pause(gram, problems.sizes)
+        self.pauses = first_pause(gram, problems, is_warm=start is not None)
         self.histories: dict[int, list[Measures]] = {}
         self.proposals: dict[int, Proposal] = {}
 
@@ -135,9 +135,14 @@ class _Supervisor:
         now = measure(problem, self.solutions.coef[span], self.solutions.gradient[span])
         if index not in self.proposals or not self.proposals[index].is_final:
             n_steps = max(progress["n_steps"], self.pauses[index])
-            self.proposals[index] = proposal = propose(
-                self.gram, problem, n_steps, steps_left, self.settings.cache_bytes, self._report
-            )
+            # Out of precision, the steps do not double, so no later attempt would be any better.
+            is_last_chance = progress["status"] == Status.OUT_OF_PRECISION
+            is_last_chance |= has_exact_factor(self.gram) and index in self.proposals
+            limits = steps_left, self.settings.cache_bytes
+            proposal = propose(self.gram, problem, n_steps, *limits, is_last_chance, self._report)
+            if proposal is None:
+                return True
+            self.proposals[index] = proposal
             progress["n_steps"] += proposal.n_iter
             there = measure(problem, proposal.coef, proposal.gradient)
             if is_unstarted or proposal.w is not None or there.objective > now.objective:

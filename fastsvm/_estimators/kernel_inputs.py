@@ -52,7 +52,7 @@ def prediction_rows(estimator: Any, X: Data) -> Data:
     if callable(estimator.kernel):
         return X
     is_precomputed = estimator.kernel == "precomputed"
-    if not is_precomputed and needs_no_conversion(estimator, X):
+    if needs_no_conversion(estimator, X) and not (is_precomputed and sp.issparse(X)):
         check_finite(estimator, X)
     else:
         sparse = False if is_precomputed else "csr"

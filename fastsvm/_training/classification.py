@@ -46,11 +46,11 @@ def train_classifier(
     intercept, n_iter = 1.0 * has_weight[firsts] - has_weight[seconds], np.zeros(len(firsts), int)
     sigmoids = np.zeros((2, 0 if random is None else len(firsts)))
     coef, earlier = np.zeros((n_classes - 1, data.n_rows)), data.starting_coef(n_classes - 1)
-    w_parts, warning, whole = [], None, data.gram
+    w_parts, warning = [], None
     if _has_too_many_weights(data, len(firsts)):
-        whole = whole.without_features()
+        data.drop_weight_vectors(formulation.C * row_weight.max())
     with BatchSolver(data, comb(np.count_nonzero(has_weight), 2)) as solver:
-        for gram, pairs, machines, coef_rows in batches(whole, members, counts):
+        for gram, pairs, machines, coef_rows in batches(data.gram, members, counts):
             problems, start, folds = formulation.pose(pairs, row_weight, tol), None, None
             if earlier is not None:
                 start = formulation.undivided(earlier[coef_rows, pairs.rows], problems)
@@ -81,7 +81,7 @@ def train_classifier(
 def _has_too_many_weights(data: TrainingSet, n_machines: int) -> bool:
     """Whether a linear model is better off without its weight vectors, which outnumber its rows."""
     features = data.gram.features
-    if features is None or sp.issparse(features) or data.coordinates.origin is not None:
+    if features is None:
         return False
     return bool(n_machines > data.n_rows and n_machines * features.shape[1] > AFFORDABLE_WEIGHTS)
 

@@ -15,6 +15,10 @@ from fastsvm._typing import Floats
 class Formulation(Protocol):
     """What training a classifier needs to know of C-SVC or nu-SVC."""
 
+    @property
+    def C(self) -> float:
+        """The bound on the coefficient of a row of weight 1."""
+
     def pose(self, pairs: Pairs, sample_weight: Floats, tol: float) -> Problems: ...
 
     def intercepts_and_margins(self, multipliers: Floats) -> tuple[Floats, Floats]:
@@ -45,6 +49,7 @@ class CFormulation(NamedTuple):
 
 class NuFormulation(NamedTuple):
     nu: float
+    C: float = 1.0
 
     def pose(self, pairs: Pairs, sample_weight: Floats, tol: float) -> Problems:
         return nu_classification(pairs, sample_weight, self.nu, tol)

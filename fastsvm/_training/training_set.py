@@ -19,6 +19,8 @@ from fastsvm._typing import Data, Floats, Indices, Matrix
 
 UNLIMITED = 1 << 60  # of steps or of bytes
 
+TYPICAL_SUPPORT = 20  # the support vectors of a small problem, whose errors add up
+
 
 class Options(NamedTuple):
     """The estimators' parameters of these names."""
@@ -82,6 +84,17 @@ class TrainingSet:
         if callable(self.kernel.kernel):
             return callable_gram(self.kernel.kernel, self.X, cache_bytes)
         return stored_gram(self.X)
+
+    def drop_weight_vectors(self, largest_coef: float) -> None:
+        """Treat a linear kernel as any other, unless its rounding errors would rival `tol`."""
+        gram, points = self.gram, self.coordinates.points
+        if self.coordinates.origin is not None and (formula := self.kernel.formula):
+            points = dense_if_cheap(self.X)
+            gram = formula_gram(formula, points)
+        error = largest_coef * np.square(gram.bounds.error_factors[1]).max()
+        if TYPICAL_SUPPORT * error < self.options.tol:
+            self.gram = gram.without_features()
+            self.coordinates = self.coordinates._replace(points=points, origin=None)
 
     def starting_coef(self, n_coef_rows: int) -> Floats | None:
         """The start's coefficients with a column per training row, if they have the right shape."""

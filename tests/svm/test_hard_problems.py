@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm._dual import low_rank
 from fastsvm._dual.convergence import Measures, has_stalled
 
 X, y = data_for(SVC(), 200, 2, n_classes=2)
@@ -159,3 +160,19 @@ def test_only_a_fit_that_gets_nowhere_counts_as_stalled():
     assert verdict([0, 1e-3, 2e-3], [1, 1, 1])
     assert not verdict([0, 100, 200], [1, 1, 1])
     assert not verdict([0, 1e-3, 2e-3], [1, 0.5, 1])
+
+
+@pytest.mark.timeout(30)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_linear_fit_out_of_precision_does_not_repeat_its_low_rank_solve():
+    X, y = np.random.default_rng(0).normal(size=(350, 108)), np.arange(350) % 70
+    X[175:200] = X[1:26]  # twins with different labels
+    pair = np.isin(y, (25, 59))
+    assert SVC(kernel="linear", C=1e10).fit(X[pair], y[pair]).n_iter_ < 5_000
+
+
+def test_well_separated_classes_need_no_low_rank_solve(monkeypatch):
+    monkeypatch.setattr(low_rank, "solve_low_rank", None)
+    y = np.arange(20_000) % 2
+    X = np.random.default_rng(0).normal(size=(20_000, 50)) + 3 * y[:, None]
+    assert SVC(kernel="linear").fit(X, y).score(X, y) == 1

@@ -41,10 +41,19 @@ def test_tables_change_no_model(table_rows, model, kernel, container, monkeypatc
     assert (len(sizes) > 1) == (table_rows < 80)
 
 
-def test_a_linear_model_with_more_machines_than_rows_stores_no_weight_vectors():
-    y = np.arange(120) % 40
-    X = np.random.default_rng(0).normal(size=(120, 400))
+@pytest.mark.parametrize(
+    "form", [np.asarray, lambda X: X + 100, lambda X: sp.csr_array(X * (X > 2))]
+)
+def test_a_linear_model_with_more_machines_than_rows_stores_no_weight_vectors(form):
+    X, y = form(np.random.default_rng(0).normal(size=(120, 400))), np.arange(120) % 40
     model = SVC(kernel="linear", decision_function_shape="ovo").fit(X, y)
     assert violation(model, X, y) <= model.kkt_violation_ <= model.tol
-    assert len(pickle.dumps(model)) < model.coef_.nbytes / 4
-    assert_allclose(model.decision_function(X), X @ model.coef_.T + model.intercept_, atol=1e-12)
+    assert len(pickle.dumps(model)) < dense(model.coef_).nbytes / 4
+    expected = dense(X @ model.coef_.T) + model.intercept_
+    assert_allclose(model.decision_function(X), expected, atol=1e-8)
+
+
+def test_a_huge_column_keeps_the_weight_vectors_and_their_precision():
+    X = np.random.default_rng(0).normal(size=(60, 1_390))
+    X[:, 0] *= 1e6
+    assert SVC(kernel="linear").fit(X, np.arange(60) % 20).fit_status_ == 0
