@@ -42,7 +42,7 @@ def training_rows(estimator: Any, X: Data, y: Data) -> tuple[Data, Array]:
         return aligned(X), y
     if accept_if_plain(estimator, X, y):
         check_finite(estimator, X)
-        return aligned(np.ascontiguousarray(X)), y
+        return canonical(X if sp.issparse(X) else np.ascontiguousarray(X)), y
     dtypes = SPARSE_DTYPES if sp.issparse(X) else DENSE_DTYPES
     X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=dtypes, order="C")
     return canonical(X), y

@@ -61,10 +61,14 @@ def row_weights(sample_weight: Data, n_rows: int) -> Floats:
     return weights
 
 
+def _is_array_or_csr(X: Data) -> bool:
+    return type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr")
+
+
 def needs_no_conversion(estimator: Any, X: Data) -> bool:
     """Whether X can skip validation, which would take longer than a small prediction."""
     return (
-        (type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr"))
+        _is_array_or_csr(X)
         and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
         and X.shape[0] > 0
         and X.dtype in (np.float64, np.float32)
@@ -78,9 +82,10 @@ def accept_if_plain(estimator: Any, X: Data, y: Data) -> bool:
     If so, X's width is recorded on the estimator. A full validation would outlast a small fit.
     """
     is_plain = (
-        type(X) is type(y) is np.ndarray
+        _is_array_or_csr(X)
+        and type(y) is np.ndarray
         and (X.ndim, X.shape[:1]) == (2, y.shape)
-        and X.size > 0
+        and min(X.shape) > 0
         and X.dtype in (np.float64, np.float32)
         and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and bool(np.isfinite(y).all())))
     )
