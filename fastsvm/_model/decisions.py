@@ -26,6 +26,7 @@ BLOCK_ENTRIES = 1 << 21  # of any one array that a block of rows needs
 # With hundreds of classes, a block may take this many times as much rather than be shorter than
 # the second number, which would leave most of each vector instruction idle.
 LARGEST_EXCESS, USUAL_LEAST_ROWS = 4, 64
+VECTOR_ROWS = 8  # in the widest vector; a remainder is summed one row at a time
 
 
 class SumMethod(NamedTuple):
@@ -119,6 +120,7 @@ def _in_blocks(X: Data, entries_per_row: int, compute: Callable[[Data], Array]) 
     """The results for all rows, with working memory that does not grow with their number."""
     n_rows, size = num_samples(X), max(BLOCK_ENTRIES // entries_per_row, 1)
     size = max(size, min(LARGEST_EXCESS * size, USUAL_LEAST_ROWS))
+    size = size // VECTOR_ROWS * VECTOR_ROWS or size
     if n_rows <= size:
         return compute(X)
     X = with_row_access(X)

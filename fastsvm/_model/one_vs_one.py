@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fastsvm._core.predict.voting import tally
+from fastsvm._core.predict.voting import count_votes, sum_decisions
 from fastsvm._model.record import KernelModel
 from fastsvm._typing import Floats, Indices
 
@@ -51,7 +51,7 @@ def elect(model: KernelModel, decisions: Floats, break_ties: bool) -> Indices:
 
 def winners(decisions: Floats, n_classes: int) -> Indices:
     """The class with the most votes, and the first of them in a tie."""
-    votes, _ = tally(decisions, n_classes, False)
+    votes = count_votes(decisions, n_classes, False)
     return np.asarray(votes.argmax(axis=0))
 
 
@@ -63,5 +63,5 @@ def winners_in_order(decisions: Floats, order: Indices) -> Indices:
 
 def class_scores(decisions: Floats, n_classes: int) -> Floats:
     """Each class's votes, plus under a third of a vote that grows with its summed decisions."""
-    votes, sums = tally(decisions, n_classes, True)
+    votes, sums = count_votes(decisions, n_classes, True), sum_decisions(decisions, n_classes)
     return np.ascontiguousarray((votes + sums / (3 * (np.abs(sums) + 1))).T)

@@ -1,23 +1,38 @@
 """One-vs-one voting (Friedman, "Another approach to polychotomous classification", 1996)."""
 
+from libc.math cimport copysign
+
 import numpy as np
 
 
-def tally(const double[:, ::1] decisions, Py_ssize_t n_classes, bint zero_favours_first):
-    """Each class's votes and summed decisions, given a row of decisions per pair of classes."""
-    cdef Py_ssize_t first, second, j, pair = 0
-    cdef double decision, won
-    result = np.zeros((2, n_classes, decisions.shape[1]))
-    cdef double[:, :, ::1] totals = result
+def count_votes(const double[:, ::1] decisions, Py_ssize_t n_classes, bint zero_favours_first):
+    """Each class's votes, given a row of decisions per pair of classes."""
+    cdef Py_ssize_t first, second, j, pair = 0, n_rows = decisions.shape[1]
+    cdef double won, sign = 1 if zero_favours_first else -1
+    result = np.zeros((n_classes, n_rows))
+    cdef double[:, ::1] votes = result
     with nogil:
         for first in range(n_classes):
             for second in range(first + 1, n_classes):
-                for j in range(decisions.shape[1]):
-                    decision = decisions[pair, j]
-                    won = (decision > 0) | (zero_favours_first & (decision == 0))
-                    totals[0, first, j] += won
-                    totals[0, second, j] += 1 - won
-                    totals[1, first, j] += decision
-                    totals[1, second, j] -= decision
+                for j in range(n_rows):
+                    # 1 or 0 without a comparison, which would not vectorise. -0 + 0 is +0.
+                    won = 0.5 + sign * copysign(0.5, sign * decisions[pair, j] + 0.0)
+                    votes[first, j] += won
+                    votes[second, j] += 1 - won
+                pair += 1
+    return result
+
+
+def sum_decisions(const double[:, ::1] decisions, Py_ssize_t n_classes):
+    """Each class's sum of the decisions in its favour, less those against it."""
+    cdef Py_ssize_t first, second, j, pair = 0, n_rows = decisions.shape[1]
+    result = np.zeros((n_classes, n_rows))
+    cdef double[:, ::1] sums = result
+    with nogil:
+        for first in range(n_classes):
+            for second in range(first + 1, n_classes):
+                for j in range(n_rows):
+                    sums[first, j] += decisions[pair, j]
+                    sums[second, j] -= decisions[pair, j]
                 pair += 1
     return result

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from samples import KERNELS, data_for, decisions, text_like
 
 from fastsvm import SVC, SVR
+from fastsvm._core.predict.voting import count_votes
 
 
 @pytest.mark.usefixtures("instruction_set")
@@ -61,3 +62,11 @@ def test_support_vectors_with_unsorted_or_broken_indices():
     vectors.indptr[1] = 10**9
     with pytest.raises(ValueError, match=r"indptr|index pointer"):
         model.decision_function(X[:2])
+
+
+@pytest.mark.parametrize(
+    ("zero_favours_first", "expected"), [(True, [1, 1, 1, 0]), (False, [1, 0, 0, 0])]
+)
+def test_votes_at_either_zero(zero_favours_first, expected):
+    first, second = count_votes(np.array([[5e-324, 0.0, -0.0, -5e-324]]), 2, zero_favours_first)
+    assert first.tolist() == (1 - second).tolist() == expected
