@@ -41,12 +41,11 @@ def describe_setup(run: Run) -> str:
     versions = [f"{d.name} {d.version}" for name in PACKAGES for d in distributions(name=name)]
     with redirect_stdout(io.StringIO()) as config:
         fastsvm.show_config()
-    absent = [
-        f"{case} ({group})"
-        for group, cases in GROUPS.items()
-        for case in cases
-        if group != "Smoke" and not run.has(group, case)
-    ]
+    absent = []
+    for group, cases in GROUPS.items():
+        missing = [f"{case} ({group})" for case in cases if not run.has(group, case)]
+        if group != "Smoke":
+            absent += [f"the group {group}"] if len(missing) == len(cases) else missing
     facts = {
         "Hardware": "{cpu}, {num_cpu} cores, {arch}, {os}".format(**run.machine),
         "Software": ", ".join([f"Python {platform.python_version()}", *dict.fromkeys(versions)]),
