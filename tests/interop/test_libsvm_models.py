@@ -248,7 +248,7 @@ def test_a_cancelling_dual_sum_is_not_saved():
     X, y = data_for(SVC(), n_classes=2)
     with pytest.warns(ConvergenceWarning):
         model = SVC(kernel="linear", C=100).fit(X * [1, 1e8, 1, 1], y)
-    with pytest.raises(ValueError, match="cancels"):
+    with pytest.raises(ValueError, match="loses too many digits"):
         save_libsvm(model, "model")
 
 

@@ -1,5 +1,6 @@
 """Each method reaches the minimum by itself, within the memory bound and open to interruption."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -122,6 +123,7 @@ def test_memory_bound(model, form):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer needs vast address space")
 def test_no_room_for_the_blas_buffer_is_a_memory_error():
     code = """if True:
         import resource, numpy as np, fastsvm
@@ -133,7 +135,9 @@ def test_no_room_for_the_blas_buffer_is_a_memory_error():
         except MemoryError:
             print("refused")
     """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", code], capture_output=True, text=True, timeout=60
+    )
     assert done.stdout == "refused\n"
 
 
