@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 
-from fastsvm._core.runtime import thread_team
 from fastsvm._core.simd import loops
 from fastsvm._runtime.threads import available_threads
 
@@ -24,5 +23,4 @@ def show_config() -> None:
     supported = ", ".join(loops.supported_instruction_sets())
     print(f"fastsvm {version('fastsvm')}")
     print(f"vector instructions: {loops.current_instruction_set()} (this CPU runs {supported})")
-    runtime = "OpenMP" if thread_team.has_openmp() else "no OpenMP"
-    print(f"threads: {available_threads()} ({runtime})")
+    print(f"threads: {available_threads()}")

@@ -2,7 +2,6 @@ fs = import('fs')
 
 # No fused multiply-add but those that are spelled out: see simd/vector.h.
 add_project_arguments('-ffp-contract=off', '-fno-math-errno', language: 'c')
-openmp = dependency('openmp', required: get_option('openmp'))
 subdir('simd')
 
 cython_args = [
@@ -16,7 +15,7 @@ cython_args = [
 # src/FOLDER/NAME.pyx becomes fastsvm._core.FOLDER.NAME. A folder uses only those listed before it.
 modules = {
   'simd': ['loops'],
-  'runtime': ['arena', 'thread_team', 'work_meter'],
+  'runtime': ['arena', 'helper_threads', 'thread_team', 'work_meter'],
   'kernels': [
     'bounded_sums', 'column_split', 'expansion', 'formula_kernel', 'inverted_index', 'kernel',
     'linear_sums', 'matrices', 'moments', 'points', 'tabulation',
@@ -32,7 +31,7 @@ modules = {
     'subproblem', 'warm_start', 'working_set',
   ],
 }
-dependencies = {'loops': vector_loops, 'thread_team': openmp}
+dependencies = {'loops': vector_loops}
 
 foreach folder, names : modules
   package = 'fastsvm/_core' / folder

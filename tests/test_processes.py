@@ -12,12 +12,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
 from fastsvm import SVC
-from fastsvm._core.runtime import thread_team
 from fastsvm._core.simd import loops
 from fastsvm._runtime.threads import available_threads
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process interface")
-with_openmp = pytest.mark.skipif(not thread_team.has_openmp(), reason="built without OpenMP")
 
 # Each call would run for minutes, so that only the interrupt can end it within the test's limit.
 LONG_CALLS = {
@@ -107,7 +105,6 @@ def test_threadpoolctl_governs_the_threads():
         assert available_threads() == 1
 
 
-@with_openmp
 def test_the_environment_sets_the_instructions_and_the_threads():
     env = os.environ | {"FASTSVM_SIMD": "baseline", "OMP_NUM_THREADS": "3"}
     shown = run_python("fastsvm.show_config()", env=env)

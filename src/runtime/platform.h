@@ -12,25 +12,6 @@ static inline void yield_core(void) { sched_yield(); }
 static inline void nap(void) { nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL); }
 #endif
 
-#ifdef _OPENMP
-#include <omp.h>
-#define HAS_OPENMP 1
-static inline int openmp_threads(void) { return omp_get_max_threads(); }
-#else
-#define HAS_OPENMP 0
-static inline int openmp_threads(void) { return 1; }
-#endif
-
-/* A forked child would wait for ever for its parent's OpenMP threads, unless they are shut down
- * before the fork. Only GNU OpenMP is relied on to do that. */
-#ifdef _LIBGOMP_OMP_LOCK_DEFINED
-#define CAN_DISMISS_THREADS 1
-static inline void dismiss_openmp_threads(void) { omp_pause_resource_all(omp_pause_soft); }
-#else
-#define CAN_DISMISS_THREADS 0
-static inline void dismiss_openmp_threads(void) {}
-#endif
-
 static inline void relax(void) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();

@@ -1,4 +1,4 @@
-"""Spreads tasks, and the loops inside them, over one team of OpenMP threads.
+"""Spreads tasks, and the loops inside them, over one team of threads.
 
 Each thread takes whole tasks (class pairs) while there are any, and then helps with the loops of
 those still running. A loop waits only for parts that a helper has begun. An OpenMP loop would wait
@@ -7,21 +7,15 @@ for every thread, which costs a time slice per round whenever another process ha
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cython.parallel cimport prange
 from libc.math cimport fabs
 from libc.string cimport memset
+
+from fastsvm._core.runtime.helper_threads cimport HelperThread, borrow_helper, wait
 
 from contextvars import ContextVar
 
 
 cdef extern from "platform.h" nogil:
-    bint HAS_OPENMP
-    bint CAN_DISMISS_THREADS
-    int openmp_threads()
-    void dismiss_openmp_threads()
-    void relax()
-    void yield_core()
-    void nap()
     double seconds_now()
     int64_t shared_load(int64_t *at)
     void shared_store(int64_t *at, int64_t x)
@@ -30,45 +24,24 @@ cdef extern from "platform.h" nogil:
 
 
 cdef double CHECK_INTERVAL = 0.05  # seconds: prompt for Ctrl-C, yet rare enough to take the GIL
-cdef bint are_threads_usable = True
 
 cdef enum:
-    # A waiting thread spins through the usual pause between two loops, then offers its core to
-    # others, and sleeps once the pause has lasted some milliseconds.
-    SPINS = 2_000
-    YIELDS = 10_000
+    SHORT_WAIT = 2_000  # turns of a waiting loop that are too few to be worth reading the clock
     HALF = 32  # bits for each end of `SharedLoop.unclaimed`
+
+current_worker = ContextVar("current_worker", default=None)  # within a task of `run_in_team`
 
 
 class Cancelled(Exception):
     """Unwinds a thread after another one has failed."""
 
 
-def has_openmp():
-    return HAS_OPENMP
+cdef int run_on_helper(void *worker) except -1 nogil:
+    return (<Worker> worker).run_tasks()
 
 
-def max_threads():
-    """OpenMP's limit, which OMP_NUM_THREADS and threadpoolctl set."""
-    return openmp_threads() if are_threads_usable else 1
-
-
-def prepare_for_fork():
-    dismiss_openmp_threads()
-
-
-def continue_in_child():
-    global are_threads_usable
-    are_threads_usable = CAN_DISMISS_THREADS
-
-
-cdef void wait(Py_ssize_t waited) noexcept nogil:
-    if waited < SPINS:
-        relax()
-    elif waited < SPINS + YIELDS:
-        yield_core()
-    else:
-        nap()
+cdef void fail_on_helper(void *worker, error) noexcept:
+    (<Worker> worker).team.fail(error)
 
 
 cdef int cancel() except -1 with gil:
@@ -109,15 +82,24 @@ cdef class ThreadTeam:
         memset(self.loops, 0, size * sizeof(SharedLoop))
 
     cdef int run(self, list workers, Py_ssize_t n_tasks) except -1:
-        cdef int index
+        cdef HelperThread helper
+        cdef list helpers = []
         self.n_tasks = n_tasks
         self.last_check = seconds_now()
-        if self.size == 1:
-            self.run_worker(workers[0])
-        else:
-            for index in prange(self.size, num_threads=self.size, schedule="static", nogil=True):
-                with gil:
-                    self.run_worker(workers[index])
+        try:
+            # Within another team's task the cores are taken. Any one worker can do all the tasks.
+            if self.size > 1 and current_worker.get() is None:
+                for worker in workers[1:self.size]:
+                    helper = borrow_helper()
+                    if helper is None:
+                        break
+                    helpers.append(helper)
+                    helper.assign(run_on_helper, fail_on_helper, <void *> worker)
+        except BaseException as error:
+            self.fail(error)
+        self.run_worker(workers[0])
+        for helper in helpers:
+            helper.recall()
         if self.failed:
             try:
                 raise self.error
@@ -175,7 +157,7 @@ cdef class Worker:
         while shared_load(&loop.finished) < n_parts:
             wait(waited)
             waited += 1
-            if waited > SPINS:
+            if waited > SHORT_WAIT:
                 self.watch_signals()
         return self.poll()
 
@@ -216,9 +198,6 @@ cdef class Worker:
             with gil:
                 self.team.check_signals()
             self.team.last_check = seconds_now()
-
-
-current_worker = ContextVar("current_worker", default=None)  # within a task of `run_in_team`
 
 
 @cython.final
