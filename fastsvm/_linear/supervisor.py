@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._core.runtime.thread_team import check_cancelled, run_in_team
-from fastsvm._runtime.progress import ProgressBar
+from fastsvm._runtime.progress import ProgressBar, share_of_digits
 from fastsvm._typing import Floats
 
 # The duality gap is a difference of two rounded sums, so float64 cannot prove a much smaller one.
@@ -36,7 +36,8 @@ class Supervisor:
         """Show progress, and raise if another problem has failed or been interrupted."""
         check_cancelled()
         if self._bar.is_shown:
-            self._bar.advance(note=f"gap {duality_gap:.1e}, tol {self.tol:.1e}")
+            underway = float(share_of_digits(1, duality_gap, self.tol))
+            self._bar.advance(0, f"gap {duality_gap:.1e}, tol {self.tol:.1e}", underway)
 
     def run(self, solve: Callable[[int], Fit], n_problems: int, n_threads: int) -> list[Fit]:
         """[solve(0), solve(1), ...]. An error or Ctrl-C stops all at their next checkpoint."""

@@ -1,20 +1,31 @@
 """The progress bar that `verbose` asks for."""
 
+from shutil import get_terminal_size
 from threading import Lock
 from typing import Self
 
-from tqdm.auto import tqdm
+import numpy as np
+from tqdm import tqdm  # not tqdm.auto, whose import warns in a notebook that lacks ipywidgets
+
+from fastsvm._typing import Floats
+
+WIDEST = 80  # columns. The last one stays empty, since some terminals wrap as soon as it is filled.
+ALMOST_DONE = 0.99  # no estimate takes the bar further
 
 
 class ProgressBar:
     """Counts finished units of work, with a note on the running ones. Any thread may update it.
 
-    Unless it `is_shown`, it does nothing and costs nothing.
+    Unless it `is_shown`, it does nothing and costs nothing. `total` is None if it is not known.
     """
 
-    def __init__(self, total: int, unit: str, is_shown: bool) -> None:
+    def __init__(self, total: int | None, unit: str, is_shown: bool) -> None:
         self.is_shown, self._lock = is_shown, Lock()
-        self._bar = tqdm(total=total, unit=unit, miniters=0) if is_shown else None
+        self._total, self._unit, self._n_done, self._note = total, unit, 0, ""
+        self._bar = None
+        if is_shown:
+            width = min(get_terminal_size().columns, WIDEST) - 1
+            self._bar = tqdm(total=total, ncols=width, miniters=0, bar_format=self._layout())
 
     def __enter__(self) -> Self:
         return self
@@ -23,10 +34,32 @@ class ProgressBar:
         if self._bar is not None:
             self._bar.close()
 
-    def advance(self, count: int = 0, note: str | None = None) -> None:
+    def advance(self, count: int = 0, note: str | None = None, underway: float = 0) -> None:
+        """`underway` estimates how many units the running ones amount to. The bar never recedes."""
         if self._bar is None:
             return
         with self._lock:
+            self._n_done += count
             if note is not None:
+                self._note = note
                 self._bar.set_postfix_str(note, refresh=False)
-            self._bar.update(count)
+            self._bar.bar_format = self._layout()
+            estimate = min(self._n_done + underway, ALMOST_DONE * (self._total or 0))
+            self._bar.n = max(self._bar.n, self._n_done, estimate)
+            self._bar.update(0)
+
+    def _layout(self) -> str:
+        """A note takes the room of the unit's name and of the time that remains."""
+        if self._total is None:
+            return f"{self._n_done} {self._unit}s {{elapsed}}{{postfix}}"
+        count = f"{self._n_done}/{self._total} " * (self._total != 1)
+        if self._note or not count:
+            return "{l_bar}{bar}| " + count + "{elapsed}{postfix}"
+        return "{l_bar}{bar}| " + count + self._unit + "s {elapsed}<{remaining}"
+
+
+def share_of_digits(first: Floats | float, now: Floats | float, goal: Floats | float) -> Floats:
+    """How far an error has fallen from `first` towards `goal`: 0 to 1, on a logarithmic scale."""
+    with np.errstate(all="ignore"):
+        share = np.log(np.divide(first, now)) / np.log(np.divide(first, goal))
+    return np.asarray(np.clip(np.nan_to_num(share), 0, 1))

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from fastsvm._core.kernels.linear_sums import weight_vectors
 from fastsvm._core.smo.status import Status
+from fastsvm._dual.completion import underway
 from fastsvm._dual.folds import complete_folds
 from fastsvm._dual.problems import Folds, Problems, Solutions
 from fastsvm._dual.supervisor import solve
@@ -104,5 +105,6 @@ class BatchSolver:
             n_done - self._n_counted,
             f"violation {self._violation(problems, solutions):.1e} "
             f"(tol {self._data.options.tol:.0e}), {self._n_support + n_support:,} support vectors",
+            0 if is_over else underway(problems, progress),
         )
         self._n_counted = n_done
