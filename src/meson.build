@@ -4,7 +4,23 @@ fs = import('fs')
 add_project_arguments('-ffp-contract=off', '-fno-math-errno', language: 'c')
 subdir('simd')
 
+extension = {'include_directories': ['simd', 'runtime'], 'limited_api': '3.11', 'install': true}
+
+# Cython's support for memoryviews is most of a module's C, so it is compiled once for them all.
+py.extension_module(
+  'cython_support',
+  custom_target(
+    output: 'cython_support.c',
+    command: [py, '-m', 'cython', '-3', '--generate-shared', '@OUTPUT@'],
+  ),
+  subdir: 'fastsvm/_core',
+  kwargs: extension,
+)
+
 cython_args = [
+  '-3',
+  '--fast-fail',
+  '--shared=fastsvm._core.cython_support',
   '-Xboundscheck=False',
   '-Xwraparound=False',
   '-Xcdivision=True',
@@ -33,25 +49,33 @@ modules = {
 }
 dependencies = {'loops': vector_loops}
 
+declarations = []
 foreach folder, names : modules
   package = 'fastsvm/_core' / folder
+  sources = []
+  outputs = []
   foreach name : names
     if fs.exists(folder / name + '.pxd')
+      declarations += folder / name + '.pxd'
       # Cython finds a cimported module by its package path.
-      configure_file(input: folder / name + '.pxd', output: '@PLAINNAME@', build_subdir: package, copy: true)
+      configure_file(input: declarations[-1], output: '@PLAINNAME@', build_subdir: package, copy: true)
     endif
-    if not fs.exists(folder / name + '.pyx')
-      continue  # it has only inline functions
+    if fs.exists(folder / name + '.pyx')  # otherwise it has only inline functions
+      sources += folder / name + '.pyx'
+      outputs += name + '.c'
     endif
+  endforeach
+
+  translated = custom_target(
+    input: sources,
+    output: outputs,
+    command: [py, run_cython, f'fastsvm._core.@folder@', '@OUTDIR@', '@INPUT@', '--', cython_args],
+    depend_files: declarations,
+  )
+  foreach c_file : translated.to_list()
+    name = fs.stem(c_file)
     py.extension_module(
-      name,
-      folder / name + '.pyx',
-      cython_args: cython_args + ['--module-name', f'fastsvm._core.@folder@.@name@'],
-      dependencies: dependencies.get(name, []),
-      include_directories: ['simd', 'runtime'],
-      limited_api: '3.11',
-      install: true,
-      subdir: package,
+      name, c_file, dependencies: dependencies.get(name, []), subdir: package, kwargs: extension,
     )
   endforeach
 endforeach
