@@ -3,13 +3,13 @@
 src/smo/cross_validation.pyx solves most folds right after their problem, and this module the rest.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from fastsvm._dual.formulations import Pairs
-from fastsvm._dual.problems import Folds, Problems, Settings, Solutions
-from fastsvm._dual.supervisor import solve
+from fastsvm._dual.problems import Folds, Problems, Solutions
 from fastsvm._kernels.gram import Gram
 from fastsvm._typing import Floats, Indices
 
@@ -49,7 +49,11 @@ def request_folds(
 
 
 def complete_folds(
-    gram: Gram, problems: Problems, solutions: Solutions, folds: Folds, settings: Settings
+    gram: Gram,
+    problems: Problems,
+    solutions: Solutions,
+    folds: Folds,
+    solve: Callable[[Gram, Problems, Floats], Solutions],
 ) -> None:
     """Solve each missing fold as a problem of its own, with its held-out rows fixed at zero."""
     for index, fold in np.argwhere(np.isnan(folds.multipliers[:, :, 0])):
@@ -63,7 +67,7 @@ def complete_folds(
             totals=folds.shares[index, fold] * whole.totals,
             tol=np.minimum(whole.tol, DEFAULT_TOL),
         )
-        solved = solve(gram, reduced, settings, start=solutions.coef[span].copy())
+        solved = solve(gram, reduced, solutions.coef[span].copy())
         sums = whole.linear - solved.gradient
         if gram.features is not None and solved.primal:
             sums = gram.features[whole.rows] @ solved.primal[0]

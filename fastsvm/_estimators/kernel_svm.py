@@ -96,27 +96,35 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     def _fit_model(self, given: Data, y: Data, sample_weight: Data) -> None:
         self._validate_params()
-        X, y = training_rows(self, given, y)
+        self._fit_validated(given, *training_rows(self, given, y), sample_weight, TrainingSet)
+
+    def _fit_validated(
+        self,
+        given: Data,
+        X: Data,
+        y: Array,
+        sample_weight: Data,
+        training_set: Callable[..., TrainingSet],
+    ) -> None:
+        """`training_set` is that class, or one that solves the problems elsewhere."""
         sample_weight = row_weights(sample_weight, len(y))
         options = Options(*(getattr(self, name) for name in Options._fields))
         start = read_start(self) if self.warm_start else None
-        data = TrainingSet(X, given, options, start, self._is_translation_invariant)
+        data = training_set(X, given, options, start, self._is_translation_invariant)
         model, outcome, self.n_iter_, warning = self._train_model(data, y, sample_weight)
         install_model(self, model)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (data.n_rows,)
         self.kkt_violation_ = outcome.violation
         self.fit_status_ = int(outcome.status != Status.OPTIMAL)
         if warning:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=3)
+            warnings.warn(warning, ConvergenceWarning, stacklevel=4)
         if self.fit_status_:
             self._report_shortfall(outcome, data)
 
     def _report_shortfall(self, outcome: Outcome, data: TrainingSet) -> None:
         asymmetry, scaling = symmetry_advice(data.gram), []
         if is_built_in(self.kernel):
-            is_shifted = data.coordinates.origin is not None
-            rows = data.coordinates.points if is_shifted else data.X
-            scaling = scaling_advice(oversized_columns(self, rows))
+            scaling = scaling_advice(oversized_columns(self, data.rows_for_advice()))
         # From a violation of 1, a hard margin may have training rows on its wrong side.
         is_lost = outcome.status == Status.STALLED and outcome.violation >= 1
         if getattr(self, "C", None) == np.inf and (outcome.status == Status.DIVERGED or is_lost):
@@ -124,7 +132,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             raise ValueError(" ".join([*asymmetry, self._without_hard_margin, cure, *scaling]))
         # Not `get_params`, which lacks those that a derived class does not take.
         advice = shortfall(outcome, self.__dict__, asymmetry, scaling)
-        warnings.warn(advice, ConvergenceWarning, stacklevel=4)
+        warnings.warn(advice, ConvergenceWarning, stacklevel=5)
 
     def _from_decisions(self, X: Data, finish: Callable[[KernelModel, Floats], Array]) -> Array:
         """Apply `finish` to the model and to its decision values, as `decide` describes them."""

@@ -5,12 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._core.kernels.linear_sums import weight_vectors
 from fastsvm._core.smo.status import Status
 from fastsvm._dual.completion import underway
 from fastsvm._dual.folds import complete_folds
 from fastsvm._dual.problems import Folds, Problems, Solutions
-from fastsvm._dual.supervisor import solve
 from fastsvm._kernels.gram import Gram
 from fastsvm._model.record import KernelModel
 from fastsvm._runtime.progress import ProgressBar
@@ -53,9 +51,8 @@ class BatchSolver:
     def solve(
         self, gram: Gram, problems: Problems, start: Floats | None, folds: Folds | None = None
     ) -> Solutions:
-        settings = self._data.settings
         watch = (lambda now: self._show(problems, now)) if self._bar.is_shown else None
-        solutions = solve(gram, problems, settings, start, folds, watch)
+        solutions = self._data.solve(gram, problems, start, folds, watch)
         if not (np.isfinite(solutions.gradient).all() and np.isfinite(solutions.multipliers).all()):
             raise ValueError(
                 "The dual coefficients or intercepts are not finite: they overflow float64. "
@@ -63,7 +60,7 @@ class BatchSolver:
             )
         self._record(problems, solutions)
         if folds is not None and self.outcome.status != Status.DIVERGED:
-            complete_folds(gram, problems, solutions, folds, settings)
+            complete_folds(gram, problems, solutions, folds, self._data.solve)
         return solutions
 
     def weight_vectors(self, problems: Problems, solutions: Solutions, margins: Floats) -> Matrix:
@@ -71,7 +68,7 @@ class BatchSolver:
         coef = solutions.coef / np.repeat(margins, problems.sizes)
         for problem in solutions.primal:
             coef[problems.span(problem)] = 0
-        w = weight_vectors(self._data.gram.features, problems.starts, problems.rows, coef)
+        w = self._data.weight_vectors(problems, coef)
         if solutions.primal:
             known = list(solutions.primal)
             placement = sp.diags_array(1 / margins, format="csc")[:, known]

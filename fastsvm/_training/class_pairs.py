@@ -35,7 +35,9 @@ class PairBatch(NamedTuple):
     coef_rows: Indices  # each variable's row of `dual_coef`
 
 
-def batches(gram: Gram, members: Indices, counts: Indices) -> Iterator[PairBatch]:
+def batches(
+    gram: Gram, members: Indices, counts: Indices, batch_variables: int
+) -> Iterator[PairBatch]:
     """The pairs of classes that both have rows. `members` lists the rows class by class."""
     firsts, seconds = class_pairs(len(counts))
     for machines, classes in _by_table(gram, counts):
@@ -43,7 +45,7 @@ def batches(gram: Gram, members: Indices, counts: Indices) -> Iterator[PairBatch
         if classes is not None:
             part = gram.tabulated(members[np.repeat(classes, counts)])
         ends = np.cumsum(counts[firsts[machines]] + counts[seconds[machines]])
-        cuts = np.flatnonzero(np.diff(ends // BATCH_VARIABLES)) + 1
+        cuts = np.flatnonzero(np.diff(ends // batch_variables)) + 1
         for chosen in np.split(machines, cuts) if len(cuts) else [machines]:
             yield _batch(part, chosen, members, counts)
 

@@ -50,7 +50,8 @@ def train_classifier(
     if _has_too_many_weights(data, len(firsts)):
         data.drop_weight_vectors(formulation.C * row_weight.max())
     with BatchSolver(data, comb(np.count_nonzero(has_weight), 2)) as solver:
-        for gram, pairs, machines, coef_rows in batches(data.gram, members, counts):
+        posed = batches(data.gram, members, counts, data.batch_variables)
+        for gram, pairs, machines, coef_rows in posed:
             problems, start, folds = formulation.pose(pairs, row_weight, tol), None, None
             if earlier is not None:
                 start = formulation.undivided(earlier[coef_rows, pairs.rows], problems)

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._dual.problems import Settings
+from fastsvm._core.kernels.linear_sums import weight_vectors
+from fastsvm._dual import supervisor
+from fastsvm._dual.problems import Folds, Problems, Settings, Solutions
 from fastsvm._kernels.callables import KernelFunction, callable_gram
 from fastsvm._kernels.choice import KernelChoice, is_built_in
 from fastsvm._kernels.columns import dense_if_cheap
@@ -15,6 +17,7 @@ from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.record import DualStart, KernelModel
 from fastsvm._model.shared_work import offered_work
 from fastsvm._sklearn_private import num_samples
+from fastsvm._training.class_pairs import BATCH_VARIABLES
 from fastsvm._typing import Data, Floats, Indices, Matrix
 
 UNLIMITED = 1 << 60  # of steps or of bytes
@@ -54,7 +57,11 @@ class TrainingSet:
         The solver's part of the options.
     start
         An earlier solution to start from, or None.
+    batch_variables
+        How many variables to pose at once.
     """
+
+    batch_variables = BATCH_VARIABLES
 
     def __init__(
         self, X: Data, given: Data, options: Options, start: DualStart | None, may_shift: bool
@@ -84,6 +91,25 @@ class TrainingSet:
         if callable(self.kernel.kernel):
             return callable_gram(self.kernel.kernel, self.X, cache_bytes)
         return stored_gram(self.X)
+
+    def solve(
+        self,
+        gram: Gram,
+        problems: Problems,
+        start: Floats | None,
+        folds: Folds | None = None,
+        watch: supervisor.Watcher | None = None,
+    ) -> Solutions:
+        """Solve in this process. fastsvm.distributed overrides this and the next two methods."""
+        return supervisor.solve(gram, problems, self.settings, start, folds, watch)
+
+    def weight_vectors(self, problems: Problems, coef: Floats) -> Matrix:
+        """For a linear kernel, X'b for each problem."""
+        return weight_vectors(self.gram.features, problems.starts, problems.rows, coef)
+
+    def rows_for_advice(self) -> Matrix:
+        """The rows by which to judge the columns' scale: centred, if the solver's are."""
+        return self.X if self.coordinates.origin is None else self.coordinates.points
 
     def drop_weight_vectors(self, largest_coef: float) -> None:
         """Treat a linear kernel as any other, unless its rounding errors would rival `tol`."""
