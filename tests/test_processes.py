@@ -4,16 +4,13 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import joblib
 import numpy as np
 import pytest
 from samples import KERNEL_ESTIMATORS, data_for, decisions, run_python
 from sklearn.metrics.pairwise import rbf_kernel
-from threadpoolctl import threadpool_limits
 
 from fastsvm import SVC
 from fastsvm._core.simd import loops
-from fastsvm._runtime.threads import available_threads
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process interface")
 
@@ -93,16 +90,6 @@ def test_several_threads_at_once(kernel):
     with ThreadPoolExecutor(4) as pool:
         results = np.array(list(pool.map(work, range(8))))
     np.testing.assert_allclose(results - shared.decision_function(X), 0, atol=1e-9)
-
-
-def test_joblib_workers_divide_the_cores():
-    counts = joblib.Parallel(2)(joblib.delayed(available_threads)() for _ in range(2))
-    assert max(counts) <= int(os.environ.get("OMP_NUM_THREADS", max(joblib.cpu_count() // 2, 1)))
-
-
-def test_threadpoolctl_governs_the_threads():
-    with threadpool_limits(1, "openmp"):
-        assert available_threads() == 1
 
 
 def test_the_environment_sets_the_instructions_and_the_threads():

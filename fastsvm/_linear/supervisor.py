@@ -7,6 +7,7 @@ import numpy as np
 
 from fastsvm._core.runtime.thread_team import check_cancelled, run_in_team
 from fastsvm._runtime.progress import ProgressBar, share_of_digits
+from fastsvm._runtime.serial_blas import serial_blas
 from fastsvm._typing import Floats
 
 # The duality gap is a difference of two rounded sums, so float64 cannot prove a much smaller one.
@@ -43,7 +44,8 @@ class Supervisor:
         """[solve(0), solve(1), ...]. An error or Ctrl-C stops all at their next checkpoint."""
 
         def solve_and_count(problem: int) -> Fit:
-            fit = solve(problem)
+            with serial_blas():  # on this thread too
+                fit = solve(problem)
             self._bar.advance(1)
             return fit
 

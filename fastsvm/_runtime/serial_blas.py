@@ -2,6 +2,9 @@
 
 The solvers make thousands of short BLAS calls. Its threads wait for each other by spinning, so
 beside one other busy process each call loses a time slice, and a fit takes 30 to 100 times as long.
+
+Some libraries have one limit for the process, and others one for each thread. So every thread that
+calls BLAS must enter `serial_blas` itself.
 """
 
 import os
@@ -9,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,19 +21,28 @@ from threadpoolctl import LibController, ThreadpoolController
 # OpenBLAS's buffer is 32 MiB in the wheels of NumPy and SciPy.
 BUFFER_BYTES = 34 * 2**20
 
-# The limit is process-wide, so overlapping fits share it: the first sets it and the last lifts it.
+# Overlapping fits share the process's limits: the first sets them and the last lifts them.
 _lock = Lock()
 _users: set[object] = set()
 _usual_counts: dict[LibController, int] = {}
 
 
+class _Libraries(NamedTuple):
+    """The libraries that govern BLAS's threads, by the reach of their limit."""
+
+    per_process: list[LibController]
+    per_thread: list[LibController]
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     user = object()
+    own_counts: dict[LibController, int] = {}
     try:
+        _impose_limit(_libraries().per_thread, own_counts)
         with _lock:
             if not _users:
-                _impose_limit()
+                _impose_limit(_libraries().per_process, _usual_counts)
             _users.add(user)
             _claim_buffers()
         yield
@@ -37,7 +50,8 @@ def serial_blas() -> Iterator[None]:
         with _lock:
             _users.discard(user)
             if not _users:
-                _lift_limit()
+                _lift_limit(_usual_counts)
+        _lift_limit(own_counts)
 
 
 @cache
@@ -52,19 +66,34 @@ def _claim_buffers() -> None:
 
 
 @cache
-def _libraries() -> list[LibController]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+def _libraries() -> _Libraries:
+    loaded, found = ThreadpoolController(), _Libraries([], [])
+    for blas in loaded.select(user_api="blas").lib_controllers:
+        if blas.internal_api == "openblas" and blas.threading_layer == "openmp":
+            # It obeys OpenMP's limit, which older threadpoolctl can read only from OpenMP itself.
+            found.per_thread.extend(loaded.select(internal_api="openmp").lib_controllers)
+        elif blas.internal_api == "mkl":
+            found.per_thread.append(blas)
+        else:
+            found.per_process.append(blas)
+    return found
 
 
-def _impose_limit() -> None:
-    for library in _libraries():
-        _usual_counts[library] = library.num_threads
-        _set_threads(library, 1)
+def _impose_limit(libraries: list[LibController], counts: dict[LibController, int]) -> None:
+    """Note in `counts` what to restore.
+
+    A count of 1 is left out. Should a limit reach further than expected, as MKL's does with older
+    threadpoolctl, that 1 may be another fit's, and restoring it would make it permanent.
+    """
+    for library in libraries:
+        if (count := library.num_threads) != 1:
+            counts[library] = count
+            _set_threads(library, 1)
 
 
-def _lift_limit() -> None:
-    while _usual_counts:
-        _set_threads(*_usual_counts.popitem())
+def _lift_limit(counts: dict[LibController, int]) -> None:
+    while counts:
+        _set_threads(*counts.popitem())
 
 
 def _set_threads(library: LibController, count: int) -> None:
@@ -78,7 +107,7 @@ def _forget_other_threads() -> None:
     global _lock
     _lock = Lock()
     _users.clear()
-    _lift_limit()
+    _lift_limit(_usual_counts)
 
 
 if hasattr(os, "register_at_fork"):
