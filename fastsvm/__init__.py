@@ -16,6 +16,7 @@ from fastsvm._interop.patching import load_ipython_extension as load_ipython_ext
 from fastsvm._interop.patching import patch_sklearn, unpatch_sklearn
 from fastsvm._interop.patching import unload_ipython_extension as unload_ipython_extension
 from fastsvm._model.twins import declare_subclass as _declare_subclass
+from fastsvm._sharing.blocks import shared_work
 
 __all__ = [
     "SVC",
@@ -31,6 +32,7 @@ __all__ = [
     "model_selection",
     "patch_sklearn",
     "save_libsvm",
+    "shared_work",
     "show_config",
     "to_sklearn",
     "unpatch_sklearn",

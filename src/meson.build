@@ -34,6 +34,7 @@ modules = {
   'runtime': ['arena', 'helper_threads', 'thread_team', 'work_meter'],
   'kernels': [
     'bounded_sums', 'column_split', 'expansion', 'formula_kernel', 'inverted_index', 'kernel',
+    'fingerprints', 'metric_kernel',
     'linear_sums', 'matrices', 'moments', 'points', 'tabulation',
   ],
   'linear': [

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fastsvm._core.simd import loops
+from fastsvm._sharing import metric_table
 
 matplotlib.use("agg")
 
@@ -23,3 +24,16 @@ def instruction_set(request):
     loops.use_instruction_set(request.param)
     yield request.param
     loops.use_instruction_set(before)
+
+
+@pytest.fixture
+def tables(monkeypatch):
+    """The number of rows that were added to a shared table, each time."""
+    counts, extend = [], metric_table.extend_table
+
+    def counted(kernel, values, n_known, n_rows, n_threads):
+        counts.append(n_rows - n_known)
+        extend(kernel, values, n_known, n_rows, n_threads)
+
+    monkeypatch.setattr(metric_table, "extend_table", counted)
+    return counts

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -19,9 +20,11 @@ from fastsvm._inputs.validation import row_weights
 from fastsvm._kernels.choice import is_built_in
 from fastsvm._kernels.formulas import FORMULAS
 from fastsvm._model.attributes import install_model, read_coef, read_model, read_start
-from fastsvm._model.decisions import decide, shared_decisions
+from fastsvm._model.decisions import decide
 from fastsvm._model.export import libsvm_obstacle
 from fastsvm._model.record import KernelModel
+from fastsvm._sharing.blocks import current_work
+from fastsvm._sharing.fit import SharedFit
 from fastsvm._sklearn_private import Interval, StrOptions
 from fastsvm._training.advice import scaling_advice, shortfall, symmetry_advice
 from fastsvm._training.batch_solver import Outcome, Trained
@@ -94,24 +97,27 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
     def _train_model(self, data: TrainingSet, y: Array, sample_weight: Floats) -> Trained:
         """Train, and set the attributes that only this subclass has."""
 
-    def _fit_model(self, given: Data, y: Data, sample_weight: Data) -> None:
+    def _fit_model(self, X: Data, y: Data, sample_weight: Data) -> None:
         self._validate_params()
-        self._fit_validated(given, *training_rows(self, given, y), sample_weight, TrainingSet)
+        self._fit_validated(*training_rows(self, X, y), sample_weight)
 
     def _fit_validated(
         self,
-        given: Data,
         X: Data,
         y: Array,
         sample_weight: Data,
-        training_set: Callable[..., TrainingSet],
+        training_set: Callable[..., TrainingSet] | None = None,
     ) -> None:
-        """`training_set` is that class, or one that solves the problems elsewhere."""
+        """`training_set` makes one that solves the problems elsewhere, and shares no work."""
         sample_weight = row_weights(sample_weight, len(y))
         options = Options(*(getattr(self, name) for name in Options._fields))
         start = read_start(self) if self.warm_start else None
-        data = training_set(X, given, options, start, self._is_translation_invariant)
+        shared = None if training_set else SharedFit.joining(self, y, sample_weight)
+        training_set = training_set or partial(TrainingSet, shared=shared)
+        data = training_set(X, options, start, self._is_translation_invariant)
         model, outcome, self.n_iter_, warning = self._train_model(data, y, sample_weight)
+        if shared:
+            shared.end(model, data.gram, outcome.status == Status.OPTIMAL)
         install_model(self, model)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (data.n_rows,)
         self.kkt_violation_ = outcome.violation
@@ -138,7 +144,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         """Apply `finish` to the model and to its decision values, as `decide` describes them."""
         if "support_" not in vars(self):  # the full check would slow a small prediction
             check_is_fitted(self, "support_")
-        model = read_model(self)
-        if (decisions := shared_decisions(model, X)) is not None:
-            return finish(model, decisions)
-        return decide(model, prediction_rows(self, X), lambda block: finish(model, block))
+        model, X, work = read_model(self), prediction_rows(self, X), current_work()
+        if work and (results := work.decide(model, X, partial(finish, model))) is not None:
+            return results
+        return decide(model, X, partial(finish, model))

@@ -54,23 +54,14 @@ class Gram:
                 "float64. Scale X, for example with StandardScaler, or lower gamma or degree."
             )
 
-    def looked_up(self, kernel: Kernel, bytes_held: int, rows: Indices | None = None) -> Self:
-        """The Gram of all rows, or of just these, whose values `kernel` reads from a table."""
-        kept = slice(None) if rows is None else rows
-        factors = self.bounds.error_factors[1, kept]
-        features, sums = self.features, self.bounded_sums
-        if features is None:
-            sums = TiledSums(kernel, factors)
-        elif rows is not None:
-            features = features[rows]
-            sums = LinearSums(features)
+    def looked_up(self, kernel: Kernel, bytes_held: int) -> Self:
+        """The same Gram, with the values that `kernel` reads from a table."""
+        factors = self.bounds.error_factors[1]
         return replace(
             self,
             kernel=kernel,
-            bounded_sums=sums,
-            diagonal=self.diagonal[kept],
-            bounds=ValueBounds.of_stored(self.bounds.lengths[kept], np.square(factors)),
-            features=features,
+            bounded_sums=TiledSums(kernel, factors) if self.features is None else self.bounded_sums,
+            bounds=ValueBounds.of_stored(self.bounds.lengths, np.square(factors)),
             bytes_held=bytes_held,
         )
 
@@ -113,7 +104,7 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
         # The linear kernel's sums are so cheap that the proof may as well recompute every row.
         bounds._replace(lengths=np.full(len(norms), np.inf)) if is_linear else bounds,
         largest,
-        fits_float32=is_near_centre and _in_float32_range(largest, largest_norm**0.5, scale**0.5),
+        fits_float32=is_near_centre and in_float32_range(largest, largest_norm**0.5, scale**0.5),
         features=X if is_linear else None,
         pack_bytes=LEAST_PACK_BYTES + max(int(COPIES_OF_X * n_bytes(X)) - layout.bytes_copied, 0),
     )
@@ -135,7 +126,7 @@ def stored_gram(matrix: Floats) -> Gram:
         matrix.diagonal().copy(),
         ValueBounds.of_stored(np.sqrt(sizes), is_near * asymmetry),
         largest,
-        _in_float32_range(largest),
+        in_float32_range(largest),
         asymmetry=float(asymmetry.max()),
     )
 
@@ -149,5 +140,5 @@ def opaque_gram(kernel: Kernel, diagonal: Floats, asymmetry: float) -> Gram:
     )
 
 
-def _in_float32_range(*magnitudes: float) -> bool:
+def in_float32_range(*magnitudes: float) -> bool:
     return all(1 / FLOAT32_RANGE < magnitude < FLOAT32_RANGE for magnitude in magnitudes)

@@ -118,6 +118,12 @@ class Layout:
             points = self._points(dense, rare, self._norms(dense, rare))
         return FormulaKernel(self._sources, points, self._formula, self._skip_zeros, self.cost)
 
+    def metric_kernel(self) -> FormulaKernel:
+        """The dot products or distances among the sources, as `kernel` would compute them."""
+        scale = -2 if self.is_expanded else 1
+        formula = self._formula._replace(shape="identity", scale=scale, offset=0)
+        return FormulaKernel(self._sources, self._sources, formula, self._skip_zeros, self.cost)
+
     def _norms(self, dense: Array, rare: Matrix | None) -> Norms:
         is_squared = self._given.metric != "manhattan"
         rare_norms = np.zeros(len(dense)) if rare is None else sparse_norms(rare, is_squared)

@@ -55,10 +55,14 @@ def radial_bounds(formula: Formula, layout: Layout) -> ValueBounds:
 
 
 def dot_product_bounds(formula: Formula, layout: Layout) -> ValueBounds:
+    return bounds_from_norms(formula, layout.norms.dense + layout.norms.rare, layout.n_terms)
+
+
+def bounds_from_norms(formula: Formula, norms: Floats, n_terms: int | Floats) -> ValueBounds:
     """For a function of t = scale * x'z + offset, which Cauchy and Schwarz bound by `sizes`."""
-    norms = layout.norms.dense + layout.norms.rare + SMALLEST
+    norms = norms + SMALLEST
     sizes = formula.scale * norms + abs(formula.offset) + SMALLEST
-    error_share = (layout.n_terms + 7) * ROUNDOFF
+    error_share = (n_terms + 7) * ROUNDOFF
     if formula.shape == "tanh":
         errors = (error_share + TANH_ROUNDINGS * ROUNDOFF) * sizes
         return ValueBounds(np.ones(norms.shape[1]), np.sqrt(errors))

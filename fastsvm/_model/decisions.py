@@ -16,7 +16,6 @@ from fastsvm._kernels.layout import Layout
 from fastsvm._model.few_rows import few_row_sums, is_few
 from fastsvm._model.one_vs_one import machine_numbers
 from fastsvm._model.record import KernelModel
-from fastsvm._model.shared_work import offered_work
 from fastsvm._runtime.threads import threads_for
 from fastsvm._sklearn_private import num_samples, take_rows
 from fastsvm._typing import Array, Data, Floats, Indices, Matrix
@@ -36,7 +35,9 @@ class SumMethod(NamedTuple):
     entries_per_row: int | None  # of working memory, or None if X must be a single block
 
 
-def decide(model: KernelModel, X: Data, finish: Callable[[Floats], Array]) -> Array:
+def decide(
+    model: KernelModel, X: Data, finish: Callable[[Floats], Array], given: SumMethod | None = None
+) -> Array:
     """Apply `finish` to the decision values of validated rows, block by block.
 
     It gets a row per machine and a column per row of X, and returns a row per row of X.
@@ -50,18 +51,21 @@ def decide(model: KernelModel, X: Data, finish: Callable[[Floats], Array]) -> Ar
         return finish(decisions)
 
     with np.errstate(over="ignore", invalid="ignore"):
-        method = _sum_method(model, X)
+        method = given or _sum_method(model, X)
         if method.entries_per_row is None:
             return compute(X)
         return _in_blocks(X, max(method.entries_per_row, 4 * len(model.intercept)), compute)
 
 
-def shared_decisions(model: KernelModel, X: Data) -> Floats | None:
-    """The decision values, if a search has the kernel values for X at hand."""
-    work = offered_work.get()
-    if work is None or model.kernel.kernel == "linear" or not (kernel := work.kernel_to(X)):
-        return None
-    return _sums(model, kernel, num_samples(X), model.support) + model.intercept[:, None]
+def decide_by_table(
+    model: KernelModel,
+    kernel_to: Callable[[Indices], Kernel],
+    places: Indices,
+    finish: Callable[[Floats], Array],
+) -> Array:
+    """`decide` for rows in a table. `kernel_to` goes from the support vectors to some places."""
+    method = SumMethod(lambda block: _sums(model, kernel_to(block), len(block)), 1)
+    return decide(model, places, finish, method)
 
 
 def _sums(

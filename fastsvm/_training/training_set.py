@@ -1,5 +1,6 @@
 """The training rows of one fit, with their kernel matrix and the user's options."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from fastsvm._kernels.formulas import resolve_gamma
 from fastsvm._kernels.gram import Gram, formula_gram, stored_gram
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.record import DualStart, KernelModel
-from fastsvm._model.shared_work import offered_work
+from fastsvm._sharing.fit import SharedFit
 from fastsvm._sklearn_private import num_samples
 from fastsvm._training.class_pairs import BATCH_VARIABLES
 from fastsvm._typing import Data, Floats, Indices, Matrix
@@ -42,8 +43,8 @@ class Options(NamedTuple):
 class TrainingSet:
     """What every problem of one fit has in common: the rows, their kernel and the options.
 
-    `X` is validated. `given` is the user's own object, by which a search recognises its data.
-    `may_shift` says whether moving all rows alike would change only a linear model's intercept.
+    `X` is validated. `may_shift` says whether moving all rows alike would change only a linear
+    model's intercept. `shared` offers what earlier fits have computed.
 
     Attributes
     ----------
@@ -64,7 +65,12 @@ class TrainingSet:
     batch_variables = BATCH_VARIABLES
 
     def __init__(
-        self, X: Data, given: Data, options: Options, start: DualStart | None, may_shift: bool
+        self,
+        X: Data,
+        options: Options,
+        start: DualStart | None,
+        may_shift: bool,
+        shared: SharedFit | None = None,
     ) -> None:
         self.X, self.options, self.n_rows = X, options, num_samples(X)
         points, gamma = X, 0.0
@@ -76,11 +82,13 @@ class TrainingSet:
         if options.kernel == "linear":
             self.coordinates = Coordinates.choose(points, may_shift)
 
-        cache_bytes, gram = int(min(options.cache_size * 2**20, UNLIMITED)), None
-        work, formula = offered_work.get(), self.kernel.formula
-        if work and formula and self.coordinates.points is points:
-            gram = work.gram(given, formula, cache_bytes)
-        self.gram, self.start = gram or self._own_gram(cache_bytes), work.start if work else start
+        cache_bytes, self.start = int(min(options.cache_size * 2**20, UNLIMITED)), start
+        own_gram = partial(self._own_gram, cache_bytes)
+        if shared and (formula := self.kernel.formula):
+            self.gram, nearest = shared.begin(X, formula, self.coordinates, own_gram)
+            self.start = nearest or start
+        else:
+            self.gram = own_gram()
         max_steps = UNLIMITED if options.max_iter < 0 else min(options.max_iter, UNLIMITED)
         cache_bytes = max(cache_bytes - self.gram.bytes_held, 0)
         self.settings = Settings(cache_bytes, options.shrinking, max_steps)

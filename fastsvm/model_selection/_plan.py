@@ -6,6 +6,8 @@ is one job: some cells that run in turn, so that they can share work.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from itertools import chain
 from math import ceil
 from numbers import Real
 from typing import Any, NamedTuple
@@ -13,79 +15,93 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from fastsvm._estimators.kernel_svm import KernelSVM
 from fastsvm._estimators.one_class_svm import OneClassSVM
 from fastsvm._estimators.svc import SVC, NuSVC
 from fastsvm._estimators.svr import SVR, NuSVR
-from fastsvm._kernels.choice import is_built_in
 from fastsvm.model_selection._pipelines import Params, configured, last_step
 
-# Not their subclasses, which may change the rows or the kernel on the way to a fit.
-SHARING_ESTIMATORS = SVC, NuSVC, SVR, NuSVR, OneClassSVM
+# Not their subclasses, which may overwrite the rows that other candidates still need.
+PLAIN_ESTIMATORS = SVC, NuSVC, SVR, NuSVR, OneClassSVM
 
 KERNEL_PARAMS = "kernel", "gamma", "degree", "coef0"
 
 
 class Unit(NamedTuple):
-    """Some candidates on some folds, which have the same earlier steps."""
+    """Some candidates on some folds, which give their SVMs the same rows."""
 
     folds: list[int]
-    kernels: list[list[int]]  # per kernel: the numbers of its candidates, in ascending order of C
-    can_share: bool  # if not, its one cell is fitted by scikit-learn's own function
+    candidates: list[int]  # kernel by kernel, and in ascending order of C
+    shares_head: bool  # whether they are plain pipelines, whose earlier steps are fitted once
+    cache_size: float  # for the shared work
+
+
+class Group(NamedTuple):
+    """The candidates that differ only in their SVM's parameters."""
+
+    chains: dict[Hashable, list[tuple[float, int]]]  # per kernel: each C, and its candidate
+    shares_head: bool
+    is_same_on_all_folds: bool  # whether a row reaches the SVM unchanged
+    cache_sizes: list[float]
 
 
 def plan(
     estimator: BaseEstimator, candidates: list[Params], n_folds: int, n_workers: int, metadata: bool
 ) -> Iterator[Unit]:
     """`metadata` says whether the fit or the scorer has parameters besides X and y."""
-    chains: dict[Hashable, dict[Hashable, list[tuple[float, int]]]] = {}
-    across_folds = []
+    groups: dict[Hashable, Group] = {}
     for number, params in enumerate(candidates):
         candidate = configured(estimator, params)
-        name, svm = last_step(candidate)
-        if not _can_share(name, svm, metadata):
-            yield from (Unit([fold], [[number]], can_share=False) for fold in range(n_folds))
+        prefix, svm = _svm_within(candidate)
+        if svm is None:
+            yield from (Unit([fold], [number], False, 0) for fold in range(n_folds))
             continue
-        kernel: Hashable = (
-            svm.__class__,
-            _identity({key: getattr(svm, key) for key in KERNEL_PARAMS}),
-        )
-        earlier = kernel
-        if name is not None:
-            others = {key: value for key, value in params.items() if key.split("__")[0] != name}
-            earlier = name, _identity(others), get_tags(candidate).input_tags.pairwise
-        if name is None and earlier not in chains and _is_same_on_all_folds(svm):
-            across_folds.append(earlier)
-        C = getattr(svm, "C", 0)
-        order = float(C) if isinstance(C, Real) else 0.0
-        chains.setdefault(earlier, defaultdict(list))[kernel].append((order, number))
+        shares_head = _can_share_head(candidate, metadata)
+        others = {key: params[key] for key in params if not f"{key}__".startswith(prefix)}
+        key = prefix, _identity(others), shares_head, get_tags(candidate).input_tags.pairwise
+        is_unchanged = not any(isinstance(part, Pipeline) for _, part in _parts(candidate))
+        group = groups.setdefault(key, Group(defaultdict(list), shares_head, is_unchanged, []))
+        kernel = type(svm), _identity({name: getattr(svm, name) for name in KERNEL_PARAMS})
+        group.chains[kernel].append((float(getattr(svm, "C", 0)), number))
+        group.cache_sizes.append(svm.cache_size)
 
-    for earlier, by_kernel in chains.items():
-        kernels = [[number for _, number in sorted(chain)] for chain in by_kernel.values()]
-        n_parts = n_folds
-        if earlier in across_folds:  # keep the folds together, unless that leaves workers idle
-            n_parts = min(ceil(n_workers / len(chains)), n_folds)
-        for folds in np.array_split(range(n_folds), n_parts):
-            yield Unit(folds.tolist(), kernels, can_share=True)
+    for group in groups.values():
+        chains = [[number for _, number in sorted(pairs)] for pairs in group.chains.values()]
+        n_chain_parts, n_fold_parts = 1, n_folds
+        if group.is_same_on_all_folds:  # keep it together, unless that leaves workers idle
+            n_parts = ceil(n_workers / len(groups))
+            n_chain_parts = min(n_parts, len(chains))
+            n_fold_parts = min(ceil(n_parts / n_chain_parts), n_folds)
+        for first in range(n_chain_parts):
+            numbers = list(chain(*chains[first::n_chain_parts]))
+            for folds in np.array_split(range(n_folds), n_fold_parts):
+                yield Unit(folds.tolist(), numbers, group.shares_head, min(group.cache_sizes))
 
 
-def _can_share(name: str | None, svm: Any, metadata: bool) -> bool:
-    if type(svm) not in SHARING_ESTIMATORS:
+def _parts(candidate: BaseEstimator) -> list[tuple[str, Any]]:
+    """The candidate and all its parameters, each with the prefix of its own parameters."""
+    return [("", candidate), *((f"{key}__", part) for key, part in candidate.get_params().items())]
+
+
+def _svm_within(candidate: BaseEstimator) -> tuple[str, KernelSVM | None]:
+    """The first valid kernel estimator at any depth, and the prefix of its parameters."""
+    for prefix, part in _parts(candidate):
+        if isinstance(part, KernelSVM):
+            with suppress(ValueError):  # each of its cells reports that
+                part._validate_params()
+                return prefix, part
+    return "", None
+
+
+def _can_share_head(candidate: BaseEstimator, metadata: bool) -> bool:
+    name, last = last_step(candidate)
+    if name is None or type(last) not in PLAIN_ESTIMATORS or _svm_within(candidate)[1] is not last:
         return False
-    try:
-        svm._validate_params()
-    except ValueError:  # each of its cells reports that
-        return False
-    if name is None:
-        return is_built_in(svm.kernel)
     # With routing, only the pipeline itself knows which step gets which parameter.
     return not (metadata and get_config()["enable_metadata_routing"])
-
-
-def _is_same_on_all_folds(svm: KernelSVM) -> bool:
-    return svm.kernel == "linear" or not (isinstance(svm.gamma, str) and svm.gamma == "scale")
 
 
 def _identity(params: Params) -> Hashable:

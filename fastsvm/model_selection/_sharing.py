@@ -112,7 +112,7 @@ def _evaluate(
             search.estimator,
             scoring,
             unit,
-            {number: candidates[number] for number in chain(*unit.kernels)},
+            {number: candidates[number] for number in unit.candidates},
             {fold: splits[fold] for fold in unit.folds},
         )
         for unit in plan(search.estimator, candidates, len(splits), n_workers, has_metadata)

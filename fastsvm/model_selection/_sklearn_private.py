@@ -4,7 +4,6 @@ from typing import Any
 
 from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer, _PassthroughScorer
 from sklearn.model_selection import GridSearchCV
-from sklearn.model_selection._validation import _fit_and_score as fit_and_score
 from sklearn.model_selection._validation import _insert_error_scores as insert_error_scores
 from sklearn.model_selection._validation import _score as score
 from sklearn.model_selection._validation import (
@@ -14,7 +13,6 @@ from sklearn.utils.metaestimators import _safe_split as split_rows
 from sklearn.utils.validation import _check_method_params as take_params
 
 __all__ = [
-    "fit_and_score",
     "insert_error_scores",
     "report_fit_failures",
     "score",

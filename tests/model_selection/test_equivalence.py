@@ -8,15 +8,15 @@ from samples import data_for
 from searches import GRID, TIGHT, WIDE, compare, mean_decision, mean_response
 from sklearn import model_selection
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastsvm import SVC
+from fastsvm._sharing import metric_table
 from fastsvm._training.training_set import TrainingSet
-from fastsvm.model_selection import GridSearchCV, _table
+from fastsvm.model_selection import GridSearchCV
 
 PIPELINE_GRID = {"svc__C": [0.1, 0.3, 1, 3]}  # enough fits for a table of each fold to pay
 X, y = data_for(SVC(), width=WIDE)
@@ -202,11 +202,11 @@ def test_an_invalid_parameter_fails_its_own_cells(name):
 
 
 def test_a_fault_in_the_shared_work_is_reported(monkeypatch):
-    monkeypatch.setattr(_table, "tabulate", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(metric_table, "extend_table", lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         GridSearchCV(SVC(), GRID, error_score="raise").fit(X, y)
     search = GridSearchCV(SVC(), GRID, error_score=0)
-    with pytest.warns(FitFailedWarning, match="ZeroDivisionError"):
+    with pytest.raises(ValueError, match="ZeroDivisionError"):
         search.fit(X, y)
 
 

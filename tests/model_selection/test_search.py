@@ -17,30 +17,17 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastsvm import SVC, LinearSVC, NuSVC
-from fastsvm.model_selection import GridSearchCV, _table
-
-
-@pytest.fixture
-def tables(monkeypatch):
-    """The sizes of the kernel matrices that searches compute."""
-    sizes, tabulate = [], _table.tabulate
-
-    def counted(kernel, sources, *rest):
-        sizes.append(len(sources))
-        return tabulate(kernel, sources, *rest)
-
-    monkeypatch.setattr(_table, "tabulate", counted)
-    return sizes
+from fastsvm.model_selection import GridSearchCV
 
 
 @pytest.mark.parametrize("estimator", KERNEL_ESTIMATORS)
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array, pd.DataFrame])
-def test_every_estimator_shares_one_matrix_per_gamma(estimator, container, tables):
+def test_every_estimator_shares_one_table(estimator, container, tables):
     model = estimator(tol=TIGHT)
     X, y = data_for(model, width=WIDE)
     grid = GRID if hasattr(model, "C") else {"nu": [0.2, 0.4, 0.3], "gamma": GRID["gamma"]}
     compare(model, grid, container(X), y)
-    assert tables == [len(X)] * len(GRID["gamma"])
+    assert sum(tables) == len(X)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "sigmoid", "laplacian", rbf_kernel])

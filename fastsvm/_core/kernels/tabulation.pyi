@@ -2,3 +2,6 @@ from fastsvm._core.kernels.kernel import Kernel
 from fastsvm._typing import Floats, Indices
 
 def tabulate(kernel: Kernel, sources: Indices, targets: Indices, n_threads: int) -> Floats: ...
+def extend_table(
+    kernel: Kernel, table: Floats, n_known: int, n_rows: int, n_threads: int
+) -> None: ...

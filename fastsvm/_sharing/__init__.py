@@ -1,0 +1,1 @@
+"""What the fits and predictions within `shared_work` leave for one another."""

@@ -1,0 +1,120 @@
+"""Where work is shared: in `shared_work` by the whole process, and in a search by its thread."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from numbers import Real
+from threading import Lock
+
+from fastsvm._sharing.work import SharedWork
+from fastsvm._sklearn_private import Interval, validate_params
+
+UNLIMITED = 1 << 60  # bytes
+
+
+class OpenBlocks:
+    """The `limits` in bytes of a process's open blocks, and their `work` while there are any."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self.work: SharedWork | None = None
+        self._limits: dict[object, int] = {}
+        self._lock = Lock()
+
+    @contextmanager
+    def opening(self, limit: int) -> Iterator[None]:
+        block = object()
+        try:
+            with self._lock:
+                self._limits[block] = limit
+                self._update()
+            yield
+        finally:
+            with self._lock:
+                self._limits.pop(block, None)  # a forked child has forgotten it
+                self._update()
+
+    def _update(self) -> None:
+        if not self._limits:
+            self.work = None
+        elif self.work is None:
+            self.work = SharedWork(max(self._limits.values()))
+        else:
+            self.work.set_limit(max(self._limits.values()))
+
+
+_open_blocks = OpenBlocks()
+_private_work: ContextVar[SharedWork | None] = ContextVar("private_work", default=None)
+
+
+def _forget_after_fork() -> None:
+    """Another thread of the parent may have held a lock."""
+    _open_blocks.forget()
+    _private_work.set(None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_after_fork)
+
+
+def current_work() -> SharedWork | None:
+    return _open_blocks.work or _private_work.get()
+
+
+@validate_params(  # type: ignore[untyped-decorator]
+    {"cache_size": [Interval(Real, 0, None, closed="right")]}, prefer_skip_nested_validation=True
+)
+def shared_work(cache_size: float = 1024) -> AbstractContextManager[None]:
+    """Within this block, fits and predictions of the kernel estimators reuse each other's work.
+
+    Rows are recognised by their values, whoever passes them and in whatever order. Their dot
+    products or distances are computed once, for every gamma, fold and target, and a fit starts from
+    a near solution where that is safe. Each model is proved optimal as usual, and equals the one
+    from outside the block within `tol`.
+
+    The block covers every thread of this process, and no worker process. Blocks that are open at
+    the same time share their work, within the largest `cache_size`. It is freed when the last ends.
+
+    Parameters
+    ----------
+    cache_size : float, default=1024
+        The most memory for shared work, in MiB, taken as needed. n rows need 8 n² bytes and a copy
+        of themselves. More than fit in it share only their solutions.
+
+    Returns
+    -------
+    block : context manager
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from fastsvm import SVC, shared_work
+    >>> X, y = load_digits(return_X_y=True)
+    >>> with shared_work():
+    ...     scores = [cross_val_score(SVC(C=C), X, y).mean() for C in (0.1, 1, 10)]
+    >>> [round(float(score), 2) for score in scores]
+    [0.92, 0.96, 0.97]
+    """
+    return _open_blocks.opening(_in_bytes(cache_size))
+
+
+@contextmanager
+def privately_shared_work(cache_size: float) -> Iterator[None]:
+    """Share work in this thread alone, which leaves other threads' models the same to the bit.
+
+    Where work is shared already, this changes nothing.
+    """
+    work = _private_work.get() or SharedWork(_in_bytes(cache_size), uses_fits_cache=True)
+    token = _private_work.set(work)
+    try:
+        yield
+    finally:
+        _private_work.reset(token)
+
+
+def _in_bytes(cache_size: float) -> int:
+    return int(min(cache_size * 2**20, UNLIMITED))

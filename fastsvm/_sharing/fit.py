@@ -1,0 +1,74 @@
+"""One fit's part in the shared work."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from fastsvm._kernels.choice import is_built_in
+from fastsvm._kernels.formulas import Formula
+from fastsvm._kernels.gram import Gram
+from fastsvm._kernels.linear import Coordinates
+from fastsvm._model.record import DualStart, KernelModel
+from fastsvm._sharing.blocks import current_work
+from fastsvm._sharing.history import Task
+from fastsvm._sharing.rows import HashedRows
+from fastsvm._sharing.work import SharedWork
+from fastsvm._typing import Array, Floats, Matrix
+
+SEMIDEFINITE_KERNELS = "linear", "rbf", "laplacian"  # whatever their parameters
+
+
+class SharedFit:
+    """Takes a kernel matrix and a start from the work in `begin`, and gives back in `end`.
+
+    `_targets` are y as numbers. `_task` is known from `begin` on.
+    """
+
+    def __init__(self, work: SharedWork, estimator: Any, targets: Floats, weights: Floats) -> None:
+        self._work, self._estimator = work, estimator
+        self._targets, self._weights = targets, weights
+
+    @classmethod
+    def joining(cls, estimator: Any, y: Array, sample_weight: Floats) -> Self | None:
+        """None if there is no work that this fit could share."""
+        if (work := current_work()) is None or not is_built_in(estimator.kernel):
+            return None
+        try:
+            if isinstance(estimator, ClassifierMixin):
+                y = np.unique(y, return_inverse=True)[1]
+            return cls(work, estimator, y.astype(np.float64), sample_weight)
+        except (TypeError, ValueError):  # the fit reports what is wrong with y
+            return None
+
+    def begin(
+        self,
+        X: Matrix,
+        formula: Formula,
+        coordinates: Coordinates,
+        own_gram: Callable[[], Gram],
+    ) -> tuple[Gram, DualStart | None]:
+        estimator = self._estimator
+        is_as_given = coordinates.origin is None and coordinates.columns is None
+        rows = HashedRows.of(X if is_as_given else coordinates.points)
+        self._task = Task(
+            kind=(type(estimator), formula._replace(scale=1)),
+            C=float(getattr(estimator, "C", 1)),
+            gamma=abs(formula.scale),
+            others=(getattr(estimator, "nu", None), getattr(estimator, "epsilon", None)),
+            rows=rows.fingerprints,
+            examples=Task.examples_of(rows.fingerprints, self._targets, self._weights),
+        )
+        labels = self._targets if isinstance(estimator, ClassifierMixin) else None
+        gram = self._work.gram(rows, formula, coordinates, labels, own_gram)
+        return gram, self._work.start_for(self._task) if self._ends_alike_from_any_start() else None
+
+    def end(self, model: KernelModel, gram: Gram, is_optimal: bool) -> None:
+        self._work.record(self._task, model, gram, is_optimal and self._ends_alike_from_any_start())
+
+    def _ends_alike_from_any_start(self) -> bool:
+        """Whether the fit runs to its end, on a kernel that is surely positive semidefinite."""
+        svm = self._estimator
+        is_convex = svm.coef0 >= 0 if svm.kernel == "poly" else svm.kernel in SEMIDEFINITE_KERNELS
+        return bool(is_convex and svm.max_iter == -1)

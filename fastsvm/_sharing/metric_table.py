@@ -1,0 +1,130 @@
+"""The dot products or distances among some rows, from which any kernel of that metric follows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm._core.kernels.bounded_sums import TiledSums
+from fastsvm._core.kernels.fingerprints import are_equal
+from fastsvm._core.kernels.linear_sums import LinearSums
+from fastsvm._core.kernels.metric_kernel import MetricKernel
+from fastsvm._core.kernels.tabulation import extend_table
+from fastsvm._inputs.storage import n_bytes
+from fastsvm._kernels.columns import dense_if_cheap
+from fastsvm._kernels.formulas import Formula
+from fastsvm._kernels.gram import LARGEST_VALUE, Gram, in_float32_range
+from fastsvm._kernels.layout import LARGEST_CANCELLED, Layout
+from fastsvm._kernels.linear import Coordinates
+from fastsvm._runtime.threads import threads_for
+from fastsvm._sharing.rounding import tabulated_bounds
+from fastsvm._sharing.rows import HashedRows, Index
+from fastsvm._typing import Array, Floats, Indices, Matrix
+
+BYTES_PER_VALUE = 8
+BYTES_PER_ROW = 40  # for its fingerprint, the index and its norms
+
+
+@dataclass(frozen=True, eq=False)
+class MetricTable:
+    """A value is never rewritten, so that a fit may read a table while a longer one is made."""
+
+    formula: Formula  # of the largest scale for which values were computed
+    rows: HashedRows  # a copy, since the user may change theirs
+    index: Index  # of the fingerprints
+    values: Floats  # square, with room for more rows
+    # Per row, over its dense columns and over its rare ones: the norms that can cancel in a
+    # distance. For dot products, its squared norms.
+    norms: Floats
+    n_terms: int  # the most in any value's sum
+    cost: float  # rough processor cycles to compute a float32 kernel value without the table
+
+    @classmethod
+    def extending(
+        cls, base: Self | None, added: HashedRows, formula: Formula, capacity: int
+    ) -> Self | None:
+        """The rows of `base` and then those added, with room for `capacity`. None on overflow."""
+        rows, n_known = added, 0
+        if base is not None:
+            rows, n_known = _stacked(base.rows, added), len(base)
+            formula = max(formula, base.formula, key=lambda one: abs(one.scale))
+        with np.errstate(all="ignore"):
+            layout = Layout(formula, dense_if_cheap(rows.X))
+        norms, n_terms = np.array(layout.norms), layout.n_terms
+        if not norms.max() < LARGEST_VALUE:
+            return None
+        if formula.is_radial:
+            norms *= [[layout.is_expanded], [not layout.guards_cancellation]]
+        if base is None:
+            values = np.empty((capacity, capacity))
+        else:
+            values, n_terms = base._values_within(capacity), max(n_terms, base.n_terms)
+            norms[:, :n_known] = np.maximum(norms[:, :n_known], base.norms)
+        n_rows = len(rows.fingerprints)
+        n_threads = threads_for(layout.cost * (n_rows**2 - n_known**2))
+        extend_table(layout.metric_kernel(), values, n_known, n_rows, n_threads)
+        return cls(formula, rows, Index.of(rows.fingerprints), values, norms, n_terms, layout.cost)
+
+    def __len__(self) -> int:
+        return len(self.rows.fingerprints)
+
+    @property
+    def capacity(self) -> int:
+        return len(self.values)
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + n_bytes(self.rows.X) + BYTES_PER_ROW * len(self)
+
+    def suits(self, X: Matrix, formula: Formula) -> bool:
+        """Whether such rows could be among these, and the values have the digits for the kernel."""
+        ours = self.rows.X
+        return (
+            (formula.metric, X.shape[1]) == (self.formula.metric, ours.shape[1])
+            and sp.issparse(X) == sp.issparse(ours)
+            and (not formula.is_radial or -formula.scale * self.norms.max() <= LARGEST_CANCELLED)
+        )
+
+    def places_of(self, rows: HashedRows) -> Indices:
+        """Where each row is in the table, confirmed entry by entry, or -1."""
+        places = self.index.find(rows.fingerprints)
+        return np.where(are_equal(rows.X, self.rows.X, places), places, -1)
+
+    def kernel(self, formula: Formula, sources: Indices, targets: Indices) -> MetricKernel:
+        return MetricKernel(self.values, sources, targets, formula)
+
+    def gram(self, formula: Formula, places: Indices, coordinates: Coordinates) -> Gram:
+        """Of the rows in these places, which are the points of `coordinates`."""
+        kernel, norms = self.kernel(formula, places, places), self.norms[:, places].sum(axis=0)
+        diagonal, largest = np.ones(len(places)), 1.0
+        with np.errstate(all="ignore"):  # Gram reports an overflow
+            bounds = tabulated_bounds(formula, norms, self.n_terms)
+            if not formula.is_radial:
+                diagonal = formula.apply(norms)
+                largest = float(formula._replace(offset=abs(formula.offset)).apply(norms.max()))
+                largest = largest if formula.scale * norms.max() < np.inf else np.inf
+        fits_float32 = in_float32_range(largest)
+        if formula.shape != "identity":
+            sums = TiledSums(kernel, bounds.error_factors[1])
+            return Gram(kernel, sums, diagonal, bounds, largest, fits_float32)
+        # As without a table, the proof recomputes every row through the weight vector.
+        bounds, X = bounds._replace(lengths=np.full(len(places), np.inf)), coordinates.points
+        linear_sums = LinearSums(X, coordinates.origin)
+        return Gram(kernel, linear_sums, diagonal, bounds, largest, fits_float32, features=X)
+
+    def _values_within(self, capacity: int) -> Floats:
+        if capacity == self.capacity:
+            return self.values
+        values, used = np.empty((capacity, capacity)), slice(len(self))
+        values[used, used] = self.values[used, used]
+        return values
+
+
+def _stacked(first: HashedRows, second: HashedRows) -> HashedRows:
+    parts = first.X, second.X
+    dtype = first.X.dtype if first.X.dtype == second.X.dtype else np.float64
+    keys: Array = np.concatenate([first.fingerprints, second.fingerprints])
+    if sp.issparse(first.X):
+        return HashedRows(sp.vstack(parts, "csr", dtype), keys)
+    return HashedRows(np.vstack(parts, dtype=dtype), keys)

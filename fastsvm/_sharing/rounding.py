@@ -1,0 +1,25 @@
+"""Bounds on kernel values whose metric comes from a table. docs/proof.md derives them."""
+
+import numpy as np
+
+from fastsvm._kernels.formulas import LOG2_E, Formula
+from fastsvm._kernels.rounding import (
+    DECAY_ROUNDINGS,
+    ROUNDOFF,
+    SMALLEST,
+    ValueBounds,
+    bounds_from_norms,
+)
+from fastsvm._typing import Floats
+
+
+def tabulated_bounds(formula: Formula, norms: Floats, n_terms: int) -> ValueBounds:
+    """`norms` and `n_terms` are as in MetricTable, with each row's two norms added."""
+    if not formula.is_radial:
+        # All roundings in float64 together amount to less than this many in float32.
+        return bounds_from_norms(formula, norms, n_terms * ROUNDOFF[1] / ROUNDOFF + [[1], [0]])
+    gamma = -formula.scale / LOG2_E
+    metric = (n_terms + 20) * (4 * gamma * norms + 6) + gamma * n_terms * SMALLEST[1]
+    sigma = metric * ROUNDOFF[1] + ROUNDOFF
+    errors = np.where(sigma < 0.5, sigma / (1 - sigma), 1) + DECAY_ROUNDINGS * ROUNDOFF
+    return ValueBounds(np.ones(len(norms)), np.sqrt(errors))

@@ -1,0 +1,47 @@
+"""Rows that are recognised by their content. src/kernels/fingerprints.pyx does the hashing."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastsvm._core.kernels.fingerprints import fingerprints
+from fastsvm._typing import Array, Indices, Matrix
+
+SAMPLE_SIZE = 32  # rows: enough to tell roughly what share of them an index has
+
+
+class HashedRows(NamedTuple):
+    """Validated rows, with a fingerprint for each."""
+
+    X: Matrix
+    fingerprints: Array
+
+    @classmethod
+    def of(cls, X: Matrix) -> Self:
+        return cls(X, fingerprints(X))
+
+
+def sample(keys: Array) -> Array:
+    """A few, evenly spread."""
+    return keys[:: max(len(keys) // SAMPLE_SIZE, 1)]
+
+
+class Index(NamedTuple):
+    """Finds the positions of keys in a list of them."""
+
+    keys: Array  # sorted
+    positions: Indices  # of each in that list
+
+    @classmethod
+    def of(cls, keys: Array) -> Self:
+        positions = np.argsort(keys)
+        return cls(keys[positions], positions)
+
+    def find(self, keys: Array) -> Indices:
+        """A position for each, or -1 if it is not listed."""
+        at = self.keys[:-1].searchsorted(keys)
+        return np.where(self.keys[at] == keys, self.positions[at], -1)
+
+    def share_of(self, keys: Array) -> float:
+        """The share of these keys that are listed."""
+        return np.count_nonzero(self.keys[self.keys[:-1].searchsorted(keys)] == keys) / len(keys)

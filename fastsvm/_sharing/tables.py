@@ -1,0 +1,217 @@
+"""Decides which tables are worth their time and their memory.
+
+A table's *price* is the cycles that it takes to compute. Until one exists, fits compute their own
+kernel values, and the cycles that it would have saved them are *avoidable*. A large table is made
+once those reach its price, which costs at most twice as much as the best choice in hindsight.
+"""
+
+from math import isqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._core import costs
+from fastsvm._inputs.storage import n_bytes
+from fastsvm._kernels.formulas import Formula
+from fastsvm._sharing.history import History
+from fastsvm._sharing.metric_table import BYTES_PER_ROW, BYTES_PER_VALUE, MetricTable
+from fastsvm._sharing.rows import HashedRows, sample
+from fastsvm._typing import Array, Indices, Matrix
+
+# In cycles per value. A cheaper kernel is as quick to compute as to fetch from main memory.
+LOOKUP_COST = 6
+
+# A table of at most this price is made for the first fit, in the hope of a second...
+SMALL_PRICE = 1e9
+# ... unless this many still wait for theirs. Ten folds of a pipeline need ten.
+MOST_UNPROVEN = 10
+
+# Rows join a table that has this share of them. Of three folds, two share half their training rows.
+LEAST_OVERLAP = 0.25
+# A table gets room for this many times its rows, which spares it a copy when the other folds come,
+GROWTH = 1.5
+# as far as that takes at most this share of the free memory. The only table may take all.
+SPARE_SHARE = 0.25
+
+MOST_REQUESTS = 256  # sets of rows to predict that are remembered
+
+
+class Located(NamedTuple):
+    """Some rows' places in a table, with -1 for those that it lacks."""
+
+    table: MetricTable
+    places: Indices
+
+    @property
+    def n_missing(self) -> int:
+        return int(np.count_nonzero(self.places < 0))
+
+
+class Use(NamedTuple):
+    """Of a table."""
+
+    time: int  # of the last fit or prediction
+    n_fits: int
+
+
+class Tables:
+    """The tables of one SharedWork.
+
+    Attributes
+    ----------
+    limit, nbytes
+        The bytes that they may take, and do take.
+    clock
+        Counts their uses, and the fits that had none.
+    _uses
+        Each table's, with the least recent first.
+    _requests
+        The avoidable cycles so far for each set of rows to predict, by the sum of its fingerprints.
+    """
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self.limit = self.clock = 0
+        self._uses: dict[MetricTable, Use] = {}
+        self._requests: dict[int, float] = {}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(table.nbytes for table in self._uses)
+
+    def trim(self) -> None:
+        while self.nbytes > self.limit:
+            del self._uses[next(iter(self._uses))]
+
+    def could_hold(self, X: Matrix) -> bool:
+        return bool(BYTES_PER_VALUE * X.shape[0] ** 2 + _row_bytes(X) <= self.limit)
+
+    def suiting(self, X: Matrix, formula: Formula) -> list[MetricTable]:
+        """The most recently used first."""
+        return [table for table in reversed(self._uses) if table.suits(X, formula)]
+
+    def locate(self, rows: HashedRows, formula: Formula) -> Located | None:
+        """The rows in the table that has most of them, if that is a fair share."""
+        keys, best, most = sample(rows.fingerprints), None, LEAST_OVERLAP
+        for table in self.suiting(rows.X, formula):
+            if table.index.share_of(keys) >= most:
+                if (share := table.index.share_of(rows.fingerprints)) >= most:
+                    best, most = table, share
+                if share == 1:
+                    break
+        return None if best is None else Located(best, best.places_of(rows))
+
+    def note_use(self, table: MetricTable, n_fits: int) -> None:
+        self.clock += 1
+        self._uses[table] = Use(self.clock, self._uses.pop(table).n_fits + n_fits)
+
+    def admit_for_fit(
+        self, rows: HashedRows, known: Located | None, formula: Formula, cost: float, order: Indices
+    ) -> Located | None:
+        """Tabulate training rows in this order, if that pays. A kernel value takes `cost`."""
+        allowance = self._history.avoidable(rows.fingerprints, LEAST_OVERLAP)
+        if sum(use.n_fits < 2 for use in self._uses.values()) < MOST_UNPROVEN:
+            allowance += SMALL_PRICE
+        if known is not None and (capacity := self._capacity_to_grow(known, rows.X)):
+            is_due = _price(known, cost) <= allowance
+            return self._add(known, rows, formula, capacity, order) if is_due else None
+        price = _price_of_values(len(order) ** 2, cost)
+        if price > allowance or not self._make_room(rows, price):
+            return None
+        room = self.limit - self.nbytes - _row_bytes(rows.X)
+        capacity = self._capacity(len(order), room, _row_bytes(rows.X), not self._uses)
+        return self._add(None, rows, formula, capacity, order)
+
+    def admit_for_prediction(
+        self, rows: HashedRows, known: Located, formula: Formula, n_support: int
+    ) -> Located | None:
+        """Add rows to predict to a table, once they have come back often enough."""
+        table, n_rows, key = known.table, len(known.places), int(rows.fingerprints.sum())
+        # Prediction is in float64, at twice the cost.
+        avoidable = 2 * (table.cost - LOOKUP_COST) * n_support * n_rows
+        earlier = self._requests.pop(key, 0)
+        is_due = earlier and earlier + avoidable >= _price(known, table.cost) / 2
+        if is_due and (capacity := self._capacity_to_grow(known, rows.X)):
+            return self._add(known, rows, formula, capacity, np.arange(n_rows))
+        self._requests[key] = earlier + avoidable
+        if len(self._requests) > MOST_REQUESTS:
+            del self._requests[next(iter(self._requests))]
+        return None
+
+    def _capacity_to_grow(self, known: Located, X: Matrix) -> int:
+        """For the table with the rows that it lacks, or 0 if they do not fit."""
+        table, n_added = known.table, known.n_missing
+        n_rows, row_bytes = len(table) + n_added, _row_bytes(table.rows.X)
+        added_bytes = _row_bytes(X) * n_added // X.shape[0]
+        if X.dtype != table.rows.X.dtype:  # all become float64
+            added_bytes = (row_bytes * 8 // table.rows.X.dtype.itemsize - row_bytes) + (
+                added_bytes * 8 // X.dtype.itemsize
+            )
+        room = self.limit - self.nbytes - added_bytes
+        if n_rows <= table.capacity:
+            return table.capacity if room >= 0 else 0
+        if room < BYTES_PER_VALUE * n_rows**2:  # beside the old values, while they are copied
+            return 0
+        return self._capacity(n_rows, room, row_bytes + added_bytes, len(self._uses) == 1)
+
+    @staticmethod
+    def _capacity(n_rows: int, room: int, row_bytes: int, is_alone: bool) -> int:
+        """For rows of `row_bytes` in all, given `room` for the values and for any later rows."""
+        room = room if is_alone else int(SPARE_SHARE * room)
+        # Solve BYTES_PER_VALUE * capacity² + per_row * (capacity - n_rows) = room.
+        per_row = row_bytes // n_rows + 1
+        root = isqrt(per_row**2 + 4 * BYTES_PER_VALUE * (room + per_row * n_rows))
+        affordable = (root - per_row) // (2 * BYTES_PER_VALUE)
+        return max(n_rows, min(int(GROWTH * n_rows) + 2, affordable))
+
+    def _make_room(self, rows: HashedRows, price: float) -> bool:
+        """Drop tables that have been idle while fits on these very rows went without one.
+
+        Dropping the least recent at once would recompute every table in each round of more folds
+        than the memory holds.
+        """
+        needed = BYTES_PER_VALUE * len(rows.fingerprints) ** 2 + _row_bytes(rows.X)
+        missing, idle = needed - (self.limit - self.nbytes), []
+        for table, use in self._uses.items():
+            if missing <= 0 or self._history.avoidable(rows.fingerprints, 1, use.time) < price:
+                break
+            idle.append(table)
+            missing -= table.nbytes
+        for table in idle if missing <= 0 else ():
+            del self._uses[table]
+        return missing <= 0
+
+    def _add(
+        self,
+        known: Located | None,
+        rows: HashedRows,
+        formula: Formula,
+        capacity: int,
+        order: Indices,
+    ) -> Located | None:
+        base, places = known or (None, np.full(len(order), -1))
+        missing = order[places[order] < 0]
+        keys: Array = rows.fingerprints[missing]
+        table = MetricTable.extending(base, HashedRows(rows.X[missing], keys), formula, capacity)
+        if table is None:
+            return None
+        self._uses[table] = Use(self.clock, 0) if base is None else self._uses.pop(base)
+        places[missing] = np.arange(len(table) - len(missing), len(table))
+        return Located(table, places)
+
+
+def _row_bytes(X: Matrix) -> int:
+    return n_bytes(X) + BYTES_PER_ROW * int(X.shape[0])
+
+
+def _price(known: Located, cost: float) -> float:
+    """Of adding the rows that the table lacks."""
+    n_known = len(known.table)
+    n_rows = n_known + known.n_missing
+    price = _price_of_values(n_rows**2 - n_known**2, cost)
+    return price + (n_rows > known.table.capacity) * costs.CACHE_GROWTH * n_known**2
+
+
+def _price_of_values(count: int, cost: float) -> float:
+    """Half of them are computed, in float64 at twice the cost, and all go to untouched memory."""
+    return count * (cost + costs.CACHE_GROWTH)

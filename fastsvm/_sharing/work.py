@@ -1,0 +1,140 @@
+"""All that is shared within a block, behind one lock."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from threading import Lock
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm._inputs.validation import aligned, canonical
+from fastsvm._kernels.columns import split
+from fastsvm._kernels.formulas import Formula
+from fastsvm._kernels.gram import Gram
+from fastsvm._kernels.linear import Coordinates
+from fastsvm._model.decisions import decide_by_table
+from fastsvm._model.record import DualStart, KernelModel
+from fastsvm._sharing.history import History, PastFit, Task
+from fastsvm._sharing.rows import HashedRows
+from fastsvm._sharing.tables import LOOKUP_COST, Located, Tables
+from fastsvm._typing import Array, Floats, Matrix
+
+TABLES_SHARE = 15 / 16  # of the memory, at most. The history has what they leave
+
+# With fewer rows to predict, or support vectors, recognising the others takes longer than the sums.
+FEWEST_TO_LOOK_UP = 32
+
+# A fit goes over its support vectors' kernel rows about this often, in float32's terms.
+PASSES_PER_FIT = 2
+
+
+class SharedWork:
+    """Tables of metrics, and a history of fits, within `limit` bytes together.
+
+    With `uses_fits_cache`, a table takes the place of as much of a fit's own `cache_size`.
+    """
+
+    def __init__(self, limit: int, uses_fits_cache: bool = False) -> None:
+        self._lock, self._uses_fits_cache = Lock(), uses_fits_cache
+        self._history = History()
+        self._tables = Tables(self._history)
+        self.set_limit(limit)
+
+    @property
+    def nbytes(self) -> int:
+        with self._lock:
+            return self._tables.nbytes + self._history.nbytes
+
+    def set_limit(self, limit: int) -> None:
+        with self._lock:
+            self.limit, self._tables.limit = limit, int(TABLES_SHARE * limit)
+            self._trim()
+
+    def gram(
+        self,
+        rows: HashedRows,
+        formula: Formula,
+        coordinates: Coordinates,
+        labels: Floats | None,
+        own_gram: Callable[[], Gram],
+    ) -> Gram:
+        """The training rows' kernel matrix: from a table if that pays, and else `own_gram()`."""
+        if not (np.isfinite(formula.scale) and self._tables.could_hold(rows.X)):
+            return own_gram()
+        with self._lock:
+            found = self._tables.locate(rows, formula)
+            if found is None or found.n_missing:
+                gram = own_gram()
+                if gram.kernel.cost <= LOOKUP_COST:
+                    return gram
+                # Class by class, so that a pair of classes reads a few runs of each row.
+                order = np.arange(rows.X.shape[0])
+                order = order if labels is None else np.argsort(labels, kind="stable")
+                found = self._tables.admit_for_fit(rows, found, formula, gram.kernel.cost, order)
+                if found is None:
+                    return gram
+            self._note_use(found, n_fits=1)
+        gram = found.table.gram(formula, found.places, coordinates)
+        return replace(gram, bytes_held=found.table.nbytes) if self._uses_fits_cache else gram
+
+    def start_for(self, task: Task) -> DualStart | None:
+        with self._lock:
+            return self._history.start_for(task)
+
+    def record(self, task: Task, model: KernelModel, gram: Gram, is_good_start: bool) -> None:
+        """Remember a fit that has ended."""
+        n_values = PASSES_PER_FIT * len(task.rows) * len(model.support)
+        avoidable = max(gram.kernel.cost - LOOKUP_COST, 0) * n_values
+        solution = None
+        if is_good_start:  # a copy, since the estimator's attributes may share these
+            solution = DualStart(model.support.copy(), model.dual_coef.copy())
+        with self._lock:
+            self._tables.clock += 1
+            self._history.add(PastFit.of(task, solution, avoidable, self._tables.clock))
+            self._trim()
+
+    def decide(
+        self, model: KernelModel, X: Matrix, finish: Callable[[Floats], Array]
+    ) -> Array | None:
+        """The result of `decisions.decide`, if a table has the rows and the support vectors."""
+        formula, vectors = model.kernel.formula, model.support_vectors
+        if formula is None or model.coef is not None:
+            return None
+        if min(len(model.support), X.shape[0]) < FEWEST_TO_LOOK_UP:
+            return None
+        with self._lock:
+            if not (self._tables.could_hold(X) and self._tables.suiting(X, formula)):
+                return None
+        if sp.issparse(vectors) != sp.issparse(X):
+            return None
+        sources, targets = HashedRows.of(_readable(vectors)), HashedRows.of(_readable(X))
+        with self._lock:
+            support = self._tables.locate(sources, formula)
+            if support is None or support.n_missing:
+                return None
+            found: Located | None = Located(support.table, support.table.places_of(targets))
+            if found and found.n_missing:
+                found = self._tables.admit_for_prediction(
+                    targets, found, formula, len(model.support)
+                )
+            if found is None:
+                return None
+            self._note_use(found, n_fits=0)
+        kernel_to = partial(found.table.kernel, formula, support.places)
+        return decide_by_table(model, kernel_to, found.places, finish)
+
+    def _note_use(self, found: Located, n_fits: int) -> None:
+        self._tables.note_use(found.table, n_fits)
+        self._trim()
+
+    def _trim(self) -> None:
+        self._tables.trim()
+        self._history.trim(self.limit - self._tables.nbytes)
+
+
+def _readable(X: Matrix) -> Matrix:
+    """As the compiled code reads it. Prediction takes other layouts and types than a fit."""
+    if not sp.issparse(X):
+        return aligned(split(X, None)[0])
+    return canonical(sp.csr_array(X, dtype=X.dtype if X.dtype == np.float32 else np.float64))
