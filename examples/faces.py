@@ -1,4 +1,11 @@
-"""Recognise faces from their principal components, with a grid search over C and gamma."""
+"""
+Face recognition
+================
+
+Recognise faces from their principal components, with a grid search over C and gamma.
+
+It downloads Labeled Faces in the Wild unless given a file of images, so the manual does not run it.
+"""
 
 import argparse
 
@@ -19,7 +26,7 @@ GALLERY = (3, 8)
 MAX_MISTAKES_SHOWN = 8
 MAX_NAMED_PEOPLE = 12  # with more, the confusion matrix has no room for names and counts
 
-parser = argparse.ArgumentParser(description=__doc__)
+parser = argparse.ArgumentParser(description="Recognise faces with PCA and an SVC.")
 parser.add_argument("npz", nargs="?", help="images X and labels y; by default, LFW is downloaded")
 parser.add_argument("--shape", type=int, nargs=2, default=(62, 47), help="image height and width")
 args = parser.parse_args()

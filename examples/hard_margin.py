@@ -1,4 +1,9 @@
-"""Many lines separate two iris species. C=inf finds the one that keeps farthest from both."""
+"""
+The hard margin
+===============
+
+Many lines separate two iris species. C=inf finds the one that keeps farthest from both.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

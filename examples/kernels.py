@@ -1,4 +1,9 @@
-"""A kernel curves the boundary without ever building the extra features."""
+"""
+Kernels
+=======
+
+A kernel curves the boundary without ever building the extra features.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_moons

@@ -1,4 +1,9 @@
-"""A linear machine draws a curved boundary once it is given polynomial features."""
+"""
+Polynomial features
+===================
+
+A linear machine draws a curved boundary once it is given polynomial features.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_moons

@@ -1,4 +1,9 @@
-"""Fit the same SVC with fastsvm and with scikit-learn, and compare the two."""
+"""
+Quickstart
+==========
+
+Fit the same SVC with fastsvm and with scikit-learn, and compare the two.
+"""
 
 from time import perf_counter
 

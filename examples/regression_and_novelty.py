@@ -1,4 +1,9 @@
-"""Two more uses of a margin: a tube around a curve, and a frontier around normal data."""
+"""
+Regression and novelty
+======================
+
+Two more uses of a margin: a tube around a curve, and a frontier around normal data.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

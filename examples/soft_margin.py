@@ -1,4 +1,9 @@
-"""C prices each row inside the margin: a smaller C buys a wider margin with more of them."""
+"""
+The soft margin
+===============
+
+C prices each row inside the margin: a smaller C buys a wider margin with more of them.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_blobs

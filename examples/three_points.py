@@ -1,4 +1,9 @@
-"""The smallest interesting SVM: three points, of which two hold up the margin."""
+"""
+Three points
+============
+
+The smallest interesting SVM: three points, of which two hold up the margin.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

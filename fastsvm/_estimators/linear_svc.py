@@ -68,7 +68,7 @@ class LinearSVC(LinearModel, unpatched_svm.LinearSVC):
         The most iterations that any problem took.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all were strings.
 
     Examples

@@ -53,7 +53,7 @@ class LinearSVR(RegressorMixin, LinearModel):
         The iterations taken.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all were strings.
 
     Examples
