@@ -35,7 +35,7 @@ modules = {
   'kernels': [
     'bounded_sums', 'column_split', 'expansion', 'formula_kernel', 'inverted_index', 'kernel',
     'fingerprints', 'metric_kernel',
-    'linear_sums', 'matrices', 'moments', 'points', 'tabulation',
+    'linear_sums', 'matrices', 'moments', 'points', 'symmetric_sums', 'tabulation',
   ],
   'linear': [
     'cholesky', 'design_matrix', 'dual_descent', 'lasso', 'linear_method', 'linear_problem',

@@ -8,6 +8,7 @@ import numpy as np
 from fastsvm._core.kernels.bounded_sums import BoundedSums, TiledSums
 from fastsvm._core.kernels.kernel import Kernel, StoredKernel
 from fastsvm._core.kernels.linear_sums import LinearSums
+from fastsvm._core.kernels.symmetric_sums import SymmetricSums
 from fastsvm._core.kernels.tabulation import tabulate
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.formulas import Formula
@@ -99,7 +100,7 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
     kernel, is_linear = layout.kernel(), formula.shape == "identity"
     return Gram(
         kernel,
-        LinearSums(X, origin) if is_linear else TiledSums(kernel, bounds.error_factors[1]),
+        LinearSums(X, origin) if is_linear else _formula_sums(kernel, bounds),
         diagonal,
         # The linear kernel's sums are so cheap that the proof may as well recompute every row.
         bounds._replace(lengths=np.full(len(norms), np.inf)) if is_linear else bounds,
@@ -138,6 +139,12 @@ def opaque_gram(kernel: Kernel, diagonal: Floats, asymmetry: float) -> Gram:
     return Gram(
         kernel, bounded_sums, diagonal, bounds, largest, fits_float32=False, asymmetry=asymmetry
     )
+
+
+def _formula_sums(kernel: Kernel, bounds: ValueBounds) -> BoundedSums:
+    factors = bounds.error_factors[1]
+    is_mirrored = SymmetricSums.suits(kernel, bounds.lengths, factors)
+    return SymmetricSums(kernel, factors) if is_mirrored else TiledSums(kernel, factors)
 
 
 def in_float32_range(*magnitudes: float) -> bool:

@@ -13,11 +13,6 @@ from fastsvm._core.kernels.expansion cimport add_sums
 from fastsvm._core.kernels.kernel cimport Kernel
 from fastsvm._core.simd.loops cimport FLOAT64, CompensatedSums, whole_strips
 
-# A sum's error, relative to the sum of its terms' absolute values. It takes six roundings, each of
-# DBL_EPSILON / 2: four in the vector loop, one for all that the compensation misses, and one for
-# the coefficients, which NuSVC and NuSVR round once more on their way to `dual_coef_`.
-cdef double SUM_ERROR = 3 * DBL_EPSILON
-
 
 cdef class BoundedSums:
     """The interface through which the certificate recomputes entries of the gradient."""
@@ -59,8 +54,7 @@ cdef class TiledSums(BoundedSums):
             weighted_factors += fabs(sources.coef[i]) * self.error_factors[sources.rows[i]]
         for i in range(n_targets):
             sums[i] = found.values[i] + found.corrections[i]
-            errors[i] = (
-                self.error_factors[targets[i]] * weighted_factors + SUM_ERROR * found.magnitudes[i]
-            )
+            errors[i] = self.error_factors[targets[i]] * weighted_factors
+            errors[i] += SUM_ROUNDINGS * DBL_EPSILON / 2 * found.magnitudes[i]
         worker.arena.mark = mark
         return 0
