@@ -31,9 +31,9 @@ def tables(monkeypatch):
     """The number of rows that were added to a shared table, each time."""
     counts, extend = [], metric_table.extend_table
 
-    def counted(kernel, values, n_known, n_rows, n_threads):
-        counts.append(n_rows - n_known)
-        extend(kernel, values, n_known, n_rows, n_threads)
+    def counted(kernel, rows, values, n_known, n_threads):
+        counts.append(len(rows) - n_known)
+        extend(kernel, rows, values, n_known, n_threads)
 
     monkeypatch.setattr(metric_table, "extend_table", counted)
     return counts

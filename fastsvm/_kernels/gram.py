@@ -9,12 +9,10 @@ from fastsvm._core.kernels.bounded_sums import BoundedSums, TiledSums
 from fastsvm._core.kernels.kernel import Kernel, StoredKernel
 from fastsvm._core.kernels.linear_sums import LinearSums
 from fastsvm._core.kernels.symmetric_sums import SymmetricSums
-from fastsvm._core.kernels.tabulation import tabulate
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
 from fastsvm._kernels.rounding import ValueBounds, dot_product_bounds, radial_bounds, survey
-from fastsvm._runtime.threads import threads_for
 from fastsvm._typing import Floats, Indices, Matrix
 
 # Kernel values are float32 only if they, and what they are made of, stay this close to 1. That
@@ -70,13 +68,6 @@ class Gram:
         """A linear kernel treated as any other, so that nothing goes through a weight vector."""
         sums = TiledSums(self.kernel, self.bounds.error_factors[1])
         return replace(self, features=None, bounded_sums=sums)
-
-    def tabulated(self, rows: Indices) -> Self:
-        """With the values among these rows computed once. No other row may be used."""
-        table = tabulate(self.kernel, rows, rows, threads_for(self.kernel.cost * len(rows) ** 2))
-        places = np.zeros(len(self.diagonal), np.intp)
-        places[rows] = np.arange(len(rows))
-        return self.looked_up(StoredKernel(table, places, places), table.nbytes)
 
 
 def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> Gram:

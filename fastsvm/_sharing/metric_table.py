@@ -63,7 +63,7 @@ class MetricTable:
             norms[:, :n_known] = np.maximum(norms[:, :n_known], base.norms)
         n_rows = len(rows.fingerprints)
         n_threads = threads_for(layout.cost * (n_rows**2 - n_known**2))
-        extend_table(layout.metric_kernel(), values, n_known, n_rows, n_threads)
+        extend_table(layout.metric_kernel(), np.arange(n_rows), values, n_known, n_threads)
         return cls(formula, rows, Index.of(rows.fingerprints), values, norms, n_terms, layout.cost)
 
     def __len__(self) -> int:

@@ -50,7 +50,7 @@ def train_classifier(
     if _has_too_many_weights(data, len(firsts)):
         data.drop_weight_vectors(formulation.C * row_weight.max())
     with BatchSolver(data, comb(np.count_nonzero(has_weight), 2)) as solver:
-        posed = batches(data.gram, members, counts, data.batch_variables)
+        posed = batches(data.gram, members, counts, data.batch_variables, coef)
         for gram, pairs, machines, coef_rows in posed:
             problems, start, folds = formulation.pose(pairs, row_weight, tol), None, None
             if earlier is not None:

@@ -1,74 +1,126 @@
 """Whole blocks of the kernel matrix, for the callers that keep them."""
 
 cimport cython
+from libc.string cimport memcpy
 
 from fastsvm._core.kernels.expansion cimport scratch_size
 from fastsvm._core.kernels.kernel cimport GROUP, Kernel, Pack
 from fastsvm._core.runtime.thread_team cimport ThreadTeam, Worker
-from fastsvm._core.simd.loops cimport FLOAT64, Query, advance, ceil_div, whole_strips
+from fastsvm._core.simd.loops cimport FLOAT64, Query, advance, whole_strips
+
+from bisect import bisect_left
 
 import numpy as np
+
+cdef enum:
+    # Columns per block of a symmetric table. A wider block would waste more above the diagonal.
+    NARROW_BLOCK = 128
+
+
+# The arguments of `fill_block`, for the sources from `start` to `stop`: a *chunk* of the rows.
+cdef struct Chunk:
+    void *kernel
+    const Py_ssize_t *targets
+    const Py_ssize_t *blocks  # each is four numbers: its rows' start and stop, and its columns'
+    double *table
+    Py_ssize_t row_length
+    bint symmetric  # whether the sources are the targets, so that each block is mirrored
+    Py_ssize_t start
+    Py_ssize_t stop
+    const Query *queries  # the chunk, staged
+
+
+cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
+    cdef Chunk *job = <Chunk *> context
+    cdef const Py_ssize_t *block = job.blocks + 4 * part
+    cdef Py_ssize_t first = max(block[0], job.start), stop = min(block[1], job.stop)
+    cdef Py_ssize_t r, j, count, column = block[2]
+    cdef Pack pack = Pack(
+        job.targets + column, block[3] - column, scratch + (<Kernel> job.kernel).tile_size()
+    )
+    cdef void *tile[GROUP]
+    cdef double *out
+    for r in range(GROUP):
+        tile[r] = advance(scratch, r * whole_strips(pack.count), FLOAT64)
+    if first < stop:
+        (<Kernel> job.kernel).fill(&pack, FLOAT64)
+    while first < stop:
+        count = min(<Py_ssize_t> GROUP, stop - first)
+        (<Kernel> job.kernel).evaluate(job.queries + first - job.start, count, &pack, FLOAT64, tile)
+        for r in range(count):
+            out = job.table + (first + r) * job.row_length + column
+            memcpy(out, tile[r], pack.count * sizeof(double))
+        for j in range(pack.count if job.symmetric else 0):
+            out = job.table + (column + j) * job.row_length + first
+            for r in range(count):
+                out[r] = (<double *> tile[r])[j]
+        first += count
+    return 0
 
 
 @cython.final
 cdef class Tabulator(Worker):
-    """A worker that fills `table` with k(sources[i], targets[j])."""
+    """A worker whose one task is to fill these blocks of `table` with k(sources[i], targets[j])."""
 
     cdef Kernel kernel
     cdef const Py_ssize_t[::1] sources, targets
+    cdef const Py_ssize_t[:, ::1] blocks  # the first one starts at the first row of any
     cdef double[:, ::1] table
-    cdef bint symmetric  # whether the sources are the targets, so that half can be mirrored
-    cdef Py_ssize_t n_known  # of a symmetric table: the first rows, whose square is left alone
+    cdef bint symmetric
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
-        """Fill the table's columns for one pack of targets."""
-        cdef Py_ssize_t column = task * self.kernel.longest_pack
-        cdef Pack pack = Pack(
-            rows=&self.targets[column],
-            count=min(self.kernel.longest_pack, self.targets.shape[0] - column),
-            memory=self.scratch + self.kernel.tile_size(),
+        cdef Chunk job = Chunk(
+            <void *> self.kernel, &self.targets[0], &self.blocks[0, 0], &self.table[0, 0],
+            self.table.shape[1], self.symmetric, 0, self.blocks[0, 0], NULL
         )
-        cdef void *tile[GROUP]
-        cdef Py_ssize_t r, j, count, first = max(column, self.n_known) if self.symmetric else 0
-        cdef const Query *queries
-        for r in range(GROUP):
-            tile[r] = advance(self.scratch, r * whole_strips(pack.count), FLOAT64)
-        self.kernel.fill(&pack, FLOAT64)
         mark = self.arena.mark
-        while first < self.sources.shape[0]:
-            count = min(GROUP, self.sources.shape[0] - first)
-            queries = self.kernel.stage_all(self, &self.sources[first], count, FLOAT64)
-            self.kernel.evaluate(queries, count, &pack, FLOAT64, tile)
-            for r in range(count):
-                for j in range(pack.count):
-                    self.table[first + r, column + j] = (<double *> tile[r])[j]
-            for j in range(pack.count if self.symmetric else 0):
-                for r in range(count):
-                    self.table[column + j, first + r] = (<double *> tile[r])[j]
+        while job.stop < self.sources.shape[0]:
+            job.start = job.stop
+            job.stop = min(job.start + self.kernel.chunk_length(), self.sources.shape[0])
+            job.queries = self.kernel.stage_all(
+                self, &self.sources[job.start], job.stop - job.start, FLOAT64
+            )
+            self.parallel_for(fill_block, &job, self.blocks.shape[0])
             self.arena.mark = mark
-            first += count
         return 0
 
 
 def tabulate(Kernel kernel, sources, targets, int n_threads):
     """The kernel's values in float64. If `sources is targets`, only half are computed."""
     table = np.empty((len(sources), len(targets)))
-    fill(kernel, table, sources, targets, 0, n_threads)
+    if sources is targets:
+        extend_table(kernel, sources, table, 0, n_threads)
+    else:
+        blocks = [(0, len(sources), *ends) for ends in cut(0, len(targets), kernel.longest_pack)]
+        fill(kernel, sources, targets, blocks, table, False, n_threads)
     return table
 
 
-def extend_table(Kernel kernel, table, Py_ssize_t n_known, Py_ssize_t n_rows, int n_threads):
-    """Given table[:n_known, :n_known] of a symmetric kernel, complete table[:n_rows, :n_rows]."""
-    rows = np.arange(n_rows)
-    fill(kernel, table, rows, rows, n_known, n_threads)
+def extend_table(Kernel kernel, rows, table, Py_ssize_t n_known, int n_threads, run_ends=None):
+    """Add to a symmetric table that holds the values among the first `n_known` of `rows`.
+
+    If the other rows come in runs that end at `run_ends`, no values between two runs are needed.
+    """
+    run_ends = [len(rows)] if run_ends is None else run_ends
+    width = kernel.longest_pack
+    if not kernel.serial:
+        width = min(width, max(kernel.shortest_pack, NARROW_BLOCK))
+    blocks = [(n_known, len(rows), *ends) for ends in cut(0, n_known, width)]
+    for start, stop in cut(n_known, len(rows), width):
+        blocks.append((start, run_ends[bisect_left(run_ends, stop)], start, stop))
+    fill(kernel, rows, rows, blocks, table, True, n_threads)
 
 
-cdef int fill(Kernel kernel, table, sources, targets, Py_ssize_t n_known, int n_threads) except -1:
+cdef list cut(start, stop, width):
+    return [(first, min(first + width, stop)) for first in range(start, stop, width)]
+
+
+cdef fill(Kernel kernel, sources, targets, blocks, table, bint symmetric, int n_threads):
     cdef ThreadTeam team = ThreadTeam(1 if kernel.serial else n_threads)
     cdef Tabulator worker
     workers = [Tabulator(team, index, scratch_size(kernel)) for index in range(team.size)]
+    blocks = np.array(blocks, np.intp).reshape(-1, 4)
     for worker in workers:
         worker.kernel, worker.sources, worker.targets = kernel, sources, targets
-        worker.table, worker.symmetric, worker.n_known = table, sources is targets, n_known
-    team.run(workers, ceil_div(len(targets), kernel.longest_pack))
-    return 0
+        worker.blocks, worker.table, worker.symmetric = blocks, table, symmetric
+    team.run(workers, min(len(blocks), 1))

@@ -1,4 +1,4 @@
-"""Pairs of small classes share tables of kernel values."""
+"""Pairs of classes share tables of kernel values."""
 
 import pickle
 
@@ -10,35 +10,46 @@ from optimality import violation
 from samples import dense
 
 from fastsvm import SVC, NuSVC
-from fastsvm._training import class_pairs
+from fastsvm._training import class_pairs, class_tables
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 @pytest.mark.parametrize("model", [SVC(), NuSVC(nu=0.05)], ids=repr)
-@pytest.mark.parametrize("table_rows", [70, 1_000])
-def test_tables_change_no_model(table_rows, model, kernel, container, monkeypatch):
+@pytest.mark.parametrize(("table_rows", "small_rows"), [(30, 12), (70, 4), (1_000, 12)])
+def test_tables_change_no_model(table_rows, small_rows, model, kernel, container, monkeypatch):
     """With several tables or one, a class too large for them, and a class without weight."""
     rng = np.random.default_rng(0)
     y = rng.permutation(np.repeat(np.arange(14), [5, 9, 4, 40, 7, 12, 5, 6, 8, 3, 11, 5, 4, 9]))
     X = container(rng.normal(size=(14, 80))[y] / 3 + rng.normal(size=(len(y), 80)))
     weights = 1.0 * (y != 6)
     model.set_params(kernel=kernel, tol=1e-8, decision_function_shape="ovo")
-    monkeypatch.setattr(class_pairs, "LARGEST_TABULATED_CLASS", 0)
+    monkeypatch.setattr(class_tables, "TABLE_ROWS", 0)
     expected = model.fit(X, y, weights).decision_function(X)
 
-    sizes, tabulated = [], class_pairs.Gram.tabulated
+    sizes, extend = [], class_tables.extend_table
     monkeypatch.setattr(
-        class_pairs.Gram,
-        "tabulated",
-        lambda gram, rows: sizes.append(len(rows)) or tabulated(gram, rows),
+        class_tables, "extend_table", lambda *given: sizes.append(len(given[1])) or extend(*given)
     )
-    monkeypatch.setattr(class_pairs, "LARGEST_TABULATED_CLASS", 12)
-    monkeypatch.setattr(class_pairs, "TABLE_ROWS", table_rows)
+    monkeypatch.setattr(class_tables, "LARGEST_SMALL_CLASS", small_rows)
+    monkeypatch.setattr(class_tables, "TABLE_ROWS", table_rows)
     assert_allclose(model.fit(X, y, weights).decision_function(X), expected, atol=1e-5)
     assert violation(model, dense(X), y, weights) <= model.tol
     assert max(sizes) <= table_rows
     assert (len(sizes) > 1) == (table_rows < 80)
+
+
+@pytest.mark.parametrize(("separation", "is_tabulated"), [(0.1, True), (10, False)])
+def test_large_classes_get_tables_only_for_many_support_vectors(
+    separation, is_tabulated, monkeypatch
+):
+    rng, y = np.random.default_rng(0), np.arange(3_000) % 10
+    X = separation * rng.normal(size=(10, 100))[y] + rng.normal(size=(len(y), 100))
+    calls, tables = [], class_pairs.tables
+    monkeypatch.setattr(class_pairs, "tables", lambda *given: calls.append(1) or tables(*given))
+    model = SVC().fit(X, y)
+    assert bool(calls) == is_tabulated
+    assert violation(model, X, y) <= model.kkt_violation_ <= model.tol
 
 
 @pytest.mark.parametrize(
