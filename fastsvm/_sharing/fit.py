@@ -12,7 +12,7 @@ from fastsvm._kernels.gram import Gram
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.record import DualStart, KernelModel
 from fastsvm._sharing.blocks import current_work
-from fastsvm._sharing.history import Task
+from fastsvm._sharing.history import Solution, Task
 from fastsvm._sharing.rows import HashedRows
 from fastsvm._sharing.work import SharedWork
 from fastsvm._typing import Array, Floats, Matrix
@@ -58,14 +58,17 @@ class SharedFit:
             gamma=abs(formula.scale),
             others=(getattr(estimator, "nu", None), getattr(estimator, "epsilon", None)),
             rows=rows.fingerprints,
-            examples=Task.examples_of(rows.fingerprints, self._targets, self._weights),
+            targets=Task.hash_targets(self._targets, self._weights),
         )
         labels = self._targets if isinstance(estimator, ClassifierMixin) else None
         gram = self._work.gram(rows, formula, coordinates, labels, own_gram)
         return gram, self._work.start_for(self._task) if self._ends_alike_from_any_start() else None
 
     def end(self, model: KernelModel, gram: Gram, is_optimal: bool) -> None:
-        self._work.record(self._task, model, gram, is_optimal and self._ends_alike_from_any_start())
+        solution = None
+        if is_optimal and self._ends_alike_from_any_start():
+            solution = Solution.of(model, self._task.C, self._weights)
+        self._work.record(self._task, solution, gram.kernel.cost, len(model.support))
 
     def _ends_alike_from_any_start(self) -> bool:
         """Whether the fit runs to its end, on a kernel that is surely positive semidefinite."""

@@ -10,78 +10,101 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastsvm._core.kernels.fingerprints import fingerprints
-from fastsvm._model.record import DualStart
-from fastsvm._sharing.rows import Index, sample
-from fastsvm._typing import Array, Floats
+from fastsvm._model.record import DualStart, KernelModel
+from fastsvm._sharing.rows import Index, sample, share_among
+from fastsvm._typing import Array, Floats, Indices
 
-MOST_FITS = 64  # several candidates on each of ten folds, and quick to search
+MOST_FITS = 64  # several candidates on each of ten folds
+MOST_COMPARED = 12  # of those with near parameters, whose rows are compared with a new fit's
 
-# A fit is too far to start from once its `distance` reaches 1, as any one of these makes it.
-FAR_C_RATIO = 1e3
+# A start costs a pass over its support vectors' kernel rows, which a far one does not repay. A fit
+# is too far once its distance reaches 1, as any one of these makes it.
+FAR_RISE_OF_C = 1e3
+FAR_SHRINKAGE = 1.5  # of the coefficients, to come within a smaller C
 FAR_GAMMA_RATIO = 1.5
-FAR_SHARE_OF_ROWS = 0.3  # that only one of the two fits has
-# Other parameters never rule a start out, but one with the same is preferred by so much.
+FAR_SHARE_OF_ROWS = 0.15  # that only one of the two fits has
+# Another nu or epsilon never rules a start out, but the same is preferred by so much.
 OTHER_PARAMETERS = 0.05
 
 
 class Task(NamedTuple):
-    """What decides a fit's solution. An *example* is a row with its target and its weight."""
+    """What decides a fit's solution."""
 
     kind: object  # what must be the same in a fit to start from
     C: float
-    gamma: float  # 1 for the linear kernel
+    gamma: float  # or a multiple of it
     others: object  # nu and epsilon
-    rows: Array  # the fingerprint of each training row
-    examples: Array  # of each example, distinct even if it is repeated
+    rows: Array  # a fingerprint of each training row
+    targets: Array  # a fingerprint of each one's target and weight
+
+    @staticmethod
+    def hash_targets(targets: Floats, sample_weight: Floats) -> Array:
+        return fingerprints(np.column_stack([targets, sample_weight]))
+
+    def examples(self) -> Array:
+        """A key for each row together with its target. Repeated ones are numbered upward."""
+        keys: Array = self.rows + self.targets
+        order = np.argsort(keys)
+        keys[order] += (np.arange(len(keys)) - keys[order].searchsorted(keys[order])).view("u8")
+        return keys
+
+
+class Solution(NamedTuple):
+    """A model's coefficients, as a start for other fits."""
+
+    support: Indices
+    dual_coef: Floats
+    least_C: float  # whose bounds hold them
 
     @classmethod
-    def examples_of(cls, rows: Array, targets: Floats, sample_weight: Floats) -> Array:
-        keys = rows + fingerprints(np.column_stack([targets, sample_weight]))
-        index = Index.of(keys)
-        if (index.keys[1:] == index.keys[:-1]).any():
-            order = np.argsort(keys, kind="stable")
-            keys[order] += (np.arange(len(keys)) - index.keys.searchsorted(index.keys)).view("u8")
-        return keys
+    def of(cls, model: KernelModel, C: float, sample_weight: Floats) -> Self:
+        """A copy, since the estimator's attributes may share the model's arrays."""
+        largest = np.abs(model.dual_coef).max(axis=0) / sample_weight[model.support]
+        return cls(
+            model.support.astype(np.intp), model.dual_coef.copy(), min(C, largest.max(initial=0))
+        )
 
 
 class PastFit(NamedTuple):
     """A fit that has ended."""
 
     task: Task
-    rows: Index
-    solution: DualStart | None  # if it is safe to start from
+    rows: Index  # of the task's
+    examples: Array  # sorted: the sum of each row's two fingerprints
+    solution: Solution | None  # if it is safe to start from
     avoidable: float  # the cycles that a table would have saved it
-    time: int  # on the clock of SharedWork
+    time: int  # on the clock of Tables
 
     @classmethod
-    def of(cls, task: Task, solution: DualStart | None, avoidable: float, time: int) -> Self:
-        return cls(task, Index.of(task.rows), solution, avoidable, time)
+    def of(cls, task: Task, solution: Solution | None, avoidable: float, time: int) -> Self:
+        examples = np.sort(task.rows + task.targets)
+        return cls(task, Index.of(task.rows), examples, solution, avoidable, time)
 
     @property
     def nbytes(self) -> int:
-        arrays = self.task.rows, self.task.examples, *self.rows, *(self.solution or ())
+        arrays = [self.task.rows, self.task.targets, *self.rows, self.examples]
+        if self.solution:
+            arrays += [self.solution.support, self.solution.dual_coef]
         return sum(array.nbytes for array in arrays)
 
-    def distance(self, task: Task, limit: float) -> float:
-        """How poor a start this is for the task. It may be infinite if it exceeds the limit."""
+    def distance_by_parameters(self, task: Task) -> float:
         ours = self.task
         if self.solution is None or ours.kind != task.kind:
             return inf
-        distance = (
-            _log_ratio(ours.C, task.C) / log(FAR_C_RATIO) * (2 if ours.C > task.C else 1)
-            + _log_ratio(ours.gamma, task.gamma) / log(FAR_GAMMA_RATIO)
+        return (
+            _log_rise(ours.C, task.C) / log(FAR_RISE_OF_C)
+            + _log_rise(task.C, self.solution.least_C) / log(FAR_SHRINKAGE)
+            + _log_rise(*sorted([ours.gamma, task.gamma])) / log(FAR_GAMMA_RATIO)
             + OTHER_PARAMETERS * (ours.others != task.others)
         )
-        if distance >= limit:
+
+    def distance_by_rows(self, rows: Array, examples: Array, n_rows: int) -> float:
+        """Given samples of a task's. A row with another target rules the start out."""
+        share = share_among(self.examples, examples)
+        unshared = 1 - share * n_rows / max(n_rows, len(self.examples))
+        if unshared >= FAR_SHARE_OF_ROWS or share < self.rows.share_of(rows):
             return inf
-        positions = self.rows.find(sample(task.rows))
-        is_known = positions >= 0
-        # Repeated examples are numbered upward from their common fingerprint.
-        gaps = (ours.examples[positions] - sample(task.examples)).view(np.int64)
-        n_changed = np.count_nonzero(is_known & (np.abs(gaps) > len(task.rows) + len(ours.rows)))
-        n_same = (np.count_nonzero(is_known) - n_changed) * len(task.rows) / len(positions)
-        unshared = 1 - n_same / max(len(task.rows), len(ours.rows))
-        return distance + abs(unshared) / FAR_SHARE_OF_ROWS
+        return unshared / FAR_SHARE_OF_ROWS
 
 
 class History:
@@ -106,21 +129,34 @@ class History:
         return sum(fit.avoidable for fit in fits if fit.rows.share_of(keys) >= least_share)
 
     def start_for(self, task: Task) -> DualStart | None:
-        """The nearest solution, if any is near, cut down to the task's examples."""
-        nearest, least = None, 1.0
-        for fit in self._fits:
-            if (distance := fit.distance(task, least)) < least:
-                nearest, least = fit, distance
+        """The nearest solution, if any is near, cut down to the task's rows."""
+        nearest = self._nearest(task)
         if nearest is None or nearest.solution is None:
             return None
-        support, dual_coef = nearest.solution
-        positions = Index.of(task.examples).find(nearest.task.examples[support])
+        support, dual_coef, least_C = nearest.solution
+        earlier = nearest.task
+        if not np.array_equal(earlier.rows, task.rows):
+            positions = Index.of(task.examples()).find(earlier.examples()[support])
+            support, dual_coef = positions[positions >= 0], dual_coef[:, positions >= 0]
         # Scaling keeps the coefficients' sum, which clipping them to a smaller C would upset.
-        factor = task.C / nearest.task.C if task.C < nearest.task.C < inf else 1
-        return DualStart(positions[positions >= 0], factor * dual_coef[:, positions >= 0])
+        return DualStart(support, dual_coef * (task.C / least_C if least_C > task.C else 1))
+
+    def _nearest(self, task: Task) -> PastFit | None:
+        rows = sample(task.rows)
+        examples, nearest, least = rows + sample(task.targets), None, 1.0
+        distances = [fit.distance_by_parameters(task) for fit in self._fits]
+        for position in np.argsort(distances, kind="stable")[:MOST_COMPARED].tolist():
+            fit, distance = self._fits[position], distances[position]
+            if distance >= least:
+                break
+            distance += fit.distance_by_rows(rows, examples, len(task.rows))
+            if distance < least:
+                nearest, least = fit, distance
+        return nearest
 
 
-def _log_ratio(first: float, second: float) -> float:
-    if first == second:
+def _log_rise(before: float, after: float) -> float:
+    """The logarithm of their ratio, or 0 if that is no rise."""
+    if after <= before:
         return 0
-    return abs(log(first) - log(second)) if first and second else inf
+    return log(after) - log(before) if before else inf

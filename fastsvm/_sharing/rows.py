@@ -26,6 +26,11 @@ def sample(keys: Array) -> Array:
     return keys[:: max(len(keys) // SAMPLE_SIZE, 1)]
 
 
+def share_among(listed: Array, keys: Array) -> float:
+    """The share of the keys that are among the sorted ones listed."""
+    return int(np.count_nonzero(listed[listed[:-1].searchsorted(keys)] == keys)) / len(keys)
+
+
 class Index(NamedTuple):
     """Finds the positions of keys in a list of them."""
 
@@ -43,5 +48,4 @@ class Index(NamedTuple):
         return np.where(self.keys[at] == keys, self.positions[at], -1)
 
     def share_of(self, keys: Array) -> float:
-        """The share of these keys that are listed."""
-        return np.count_nonzero(self.keys[self.keys[:-1].searchsorted(keys)] == keys) / len(keys)
+        return share_among(self.keys, keys)

@@ -15,7 +15,7 @@ from fastsvm._kernels.gram import Gram
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.decisions import decide_by_table
 from fastsvm._model.record import DualStart, KernelModel
-from fastsvm._sharing.history import History, PastFit, Task
+from fastsvm._sharing.history import History, PastFit, Solution, Task
 from fastsvm._sharing.rows import HashedRows
 from fastsvm._sharing.tables import LOOKUP_COST, Located, Tables
 from fastsvm._typing import Array, Floats, Matrix
@@ -82,13 +82,9 @@ class SharedWork:
         with self._lock:
             return self._history.start_for(task)
 
-    def record(self, task: Task, model: KernelModel, gram: Gram, is_good_start: bool) -> None:
-        """Remember a fit that has ended."""
-        n_values = PASSES_PER_FIT * len(task.rows) * len(model.support)
-        avoidable = max(gram.kernel.cost - LOOKUP_COST, 0) * n_values
-        solution = None
-        if is_good_start:  # a copy, since the estimator's attributes may share these
-            solution = DualStart(model.support.copy(), model.dual_coef.copy())
+    def record(self, task: Task, solution: Solution | None, cost: float, n_support: int) -> None:
+        """Remember a fit that has ended, whose kernel values took `cost` cycles each."""
+        avoidable = max(cost - LOOKUP_COST, 0) * PASSES_PER_FIT * len(task.rows) * n_support
         with self._lock:
             self._tables.clock += 1
             self._history.add(PastFit.of(task, solution, avoidable, self._tables.clock))

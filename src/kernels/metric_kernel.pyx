@@ -6,13 +6,18 @@ from libc.string cimport memset
 from fastsvm._core.kernels.formula_kernel cimport compiled_formula
 from fastsvm._core.kernels.kernel cimport Kernel, Pack
 from fastsvm._core.simd.loops cimport (
-    FLOAT32, IDENTITY, Formula, Precision, Query, loops_for, prefetch, whole_strips
+    FLOAT32, IDENTITY, Formula, Precision, Query, ceil_div, loops_for, whole_strips
 )
 
 from fastsvm._core import costs
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void *address, int for_writing, int locality) noexcept
+
 cdef enum:
-    ROWS_AHEAD = 2  # reading so many rows of a pack takes about as long as fetching one
+    # Reading waits on main memory, which serves several rows side by side sooner than one by one.
+    ROWS_AT_ONCE = 4
+    INTO_L2 = 2  # a prefetch's locality. That cache can have more requests under way than L1
 
 
 @cython.final
@@ -55,16 +60,12 @@ cdef class MetricKernel(Kernel):
         self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
         void **out
     ) except -1 nogil:
-        cdef Py_ssize_t r, length = whole_strips(pack.count)
-        cdef const double *row
-        cdef const double *later_row
-        for r in range(n_queries):
-            row = self.row_of(&queries[r])
-            later_row = self.row_of(&queries[min(r + ROWS_AHEAD, n_queries - 1)])
+        cdef Py_ssize_t group, length = whole_strips(pack.count)
+        for group in range(ceil_div(n_queries, ROWS_AT_ONCE)):
             if precision == FLOAT32:
-                gather(self, row, later_row, self.columns_of(pack), length, <float *> out[r])
+                gather(self, queries, n_queries, group * ROWS_AT_ONCE, pack, <float **> out)
             else:
-                gather(self, row, later_row, self.columns_of(pack), length, <double *> out[r])
+                gather(self, queries, n_queries, group * ROWS_AT_ONCE, pack, <double **> out)
         if self.shape.shape != IDENTITY:  # a tile of no features only shapes what it is seeded with
             loops_for(precision).tile(
                 &self.shape, queries, n_queries, pack.memory, pack.memory, length, 0, True, out
@@ -76,12 +77,27 @@ cdef class MetricKernel(Kernel):
 
 
 cdef inline void gather(
-    MetricKernel kernel, const double *row, const double *later_row, const Py_ssize_t *columns,
-    Py_ssize_t length, cython.floating *out
+    MetricKernel kernel, const Query *queries, Py_ssize_t n_queries, Py_ssize_t first,
+    const Pack *pack, cython.floating **out
 ) noexcept nogil:
-    """The shape's arguments for one row. Also prefetches a later row's: the processor would not."""
+    """The shape's arguments for a group of rows. Also prefetches those of the next group."""
+    cdef const Py_ssize_t *columns = kernel.columns_of(pack)
     cdef double scale = kernel.scale, offset = kernel.offset
-    cdef Py_ssize_t j
+    cdef const double *rows[ROWS_AT_ONCE]
+    cdef const double *later_rows[ROWS_AT_ONCE]
+    cdef cython.floating *outs[ROWS_AT_ONCE]
+    cdef Py_ssize_t r, j, column, last = n_queries - 1, length = whole_strips(pack.count)
+    if first == last:  # as a step asks for it
+        rows[0], outs[0] = kernel.row_of(&queries[first]), out[first]
+        for j in range(length):
+            outs[0][j] = scale * rows[0][columns[j]] + offset
+        return
+    for r in range(ROWS_AT_ONCE):  # a short group repeats its last row
+        rows[r] = kernel.row_of(&queries[min(first + r, last)])
+        later_rows[r] = kernel.row_of(&queries[min(first + ROWS_AT_ONCE + r, last)])
+        outs[r] = out[min(first + r, last)]
     for j in range(length):
-        prefetch(later_row + columns[j])
-        out[j] = scale * row[columns[j]] + offset
+        column = columns[j]
+        for r in range(ROWS_AT_ONCE):
+            prefetch(later_rows[r] + column, 0, INTO_L2)
+            outs[r][j] = scale * rows[r][column] + offset
