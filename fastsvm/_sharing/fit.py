@@ -68,7 +68,7 @@ class SharedFit:
         solution = None
         if is_optimal and self._ends_alike_from_any_start():
             solution = Solution.of(model, self._task.C, self._weights)
-        self._work.record(self._task, solution, gram.kernel.cost, len(model.support))
+        self._work.record(self._task, solution, gram, len(model.support))
 
     def _ends_alike_from_any_start(self) -> bool:
         """Whether the fit runs to its end, on a kernel that is surely positive semidefinite."""

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
+from fastsvm._core import costs
 from fastsvm._core.kernels.bounded_sums import TiledSums
 from fastsvm._core.kernels.fingerprints import are_equal
 from fastsvm._core.kernels.linear_sums import LinearSums
@@ -24,6 +25,10 @@ from fastsvm._typing import Array, Floats, Indices, Matrix
 
 BYTES_PER_VALUE = 8
 BYTES_PER_ROW = 40  # for its fingerprint, the index and its norms
+
+# The cycles that a kernel value takes from a table: for a problem whose part of it stays in the
+# processor's caches, and for one of more rows than that. The solver keeps the latter's kernel rows.
+NEAR_VALUE, FAR_VALUE, MOST_NEAR_ROWS = costs.STORED_VALUE + costs.SHAPE, 9, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +97,15 @@ class MetricTable:
         return np.where(are_equal(rows.X, self.rows.X, places), places, -1)
 
     def kernel(self, formula: Formula, sources: Indices, targets: Indices) -> MetricKernel:
-        return MetricKernel(self.values, sources, targets, formula)
+        return MetricKernel(self.values, sources, targets, formula, NEAR_VALUE)
 
-    def gram(self, formula: Formula, places: Indices, coordinates: Coordinates) -> Gram:
+    def gram(
+        self, formula: Formula, places: Indices, coordinates: Coordinates, problem_rows: int
+    ) -> Gram:
         """Of the rows in these places, which are the points of `coordinates`."""
-        kernel, norms = self.kernel(formula, places, places), self.norms[:, places].sum(axis=0)
+        cost = NEAR_VALUE if problem_rows <= MOST_NEAR_ROWS else FAR_VALUE
+        kernel = MetricKernel(self.values, places, places, formula, cost)
+        norms = self.norms[:, places].sum(axis=0)
         diagonal, largest = np.ones(len(places)), 1.0
         with np.errstate(all="ignore"):  # Gram reports an overflow
             bounds = tabulated_bounds(formula, norms, self.n_terms)

@@ -8,6 +8,7 @@ from threading import Lock
 import numpy as np
 import scipy.sparse as sp
 
+from fastsvm._core.kernels.metric_kernel import MetricKernel
 from fastsvm._inputs.validation import aligned, canonical
 from fastsvm._kernels.columns import split
 from fastsvm._kernels.formulas import Formula
@@ -75,16 +76,19 @@ class SharedWork:
                 if found is None:
                     return gram
             self._note_use(found, n_fits=1)
-        gram = found.table.gram(formula, found.places, coordinates)
+        n_classes = 2 if labels is None else int(labels.max()) + 1
+        problem_rows = 2 * len(found.places) // n_classes
+        gram = found.table.gram(formula, found.places, coordinates, problem_rows)
         return replace(gram, bytes_held=found.table.nbytes) if self._uses_fits_cache else gram
 
     def start_for(self, task: Task) -> DualStart | None:
         with self._lock:
             return self._history.start_for(task)
 
-    def record(self, task: Task, solution: Solution | None, cost: float, n_support: int) -> None:
-        """Remember a fit that has ended, whose kernel values took `cost` cycles each."""
-        avoidable = max(cost - LOOKUP_COST, 0) * PASSES_PER_FIT * len(task.rows) * n_support
+    def record(self, task: Task, solution: Solution | None, gram: Gram, n_support: int) -> None:
+        """Remember a fit that has ended."""
+        saving = 0 if isinstance(gram.kernel, MetricKernel) else gram.kernel.cost - LOOKUP_COST
+        avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * n_support
         with self._lock:
             self._tables.clock += 1
             self._history.add(PastFit.of(task, solution, avoidable, self._tables.clock))

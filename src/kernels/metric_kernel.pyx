@@ -9,8 +9,6 @@ from fastsvm._core.simd.loops cimport (
     FLOAT32, IDENTITY, Formula, Precision, Query, ceil_div, loops_for, whole_strips
 )
 
-from fastsvm._core import costs
-
 cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void *address, int for_writing, int locality) noexcept
 
@@ -33,11 +31,11 @@ cdef class MetricKernel(Kernel):
     cdef double scale, offset
     cdef Formula shape
 
-    def __init__(self, metrics, rows, columns, formula):
+    def __init__(self, metrics, rows, columns, formula, double cost):
         self.metrics, self.rows, self.columns = metrics, rows, columns
         self.scale, self.offset = formula.scale, formula.offset
         self.shape = compiled_formula(formula._replace(scale=1, offset=0))
-        self.cost = costs.STORED_VALUE + costs.SHAPE
+        self.cost = cost
 
     # A pack's memory holds zeros, for the terms that the tile adds, and then its columns.
 
