@@ -17,10 +17,13 @@ from fastsvm._interop.patching import patch_sklearn, unpatch_sklearn
 from fastsvm._interop.patching import unload_ipython_extension as unload_ipython_extension
 from fastsvm._model.twins import declare_subclass as _declare_subclass
 from fastsvm._sharing.blocks import shared_work
+from fastsvm._tuning.estimators import SVCCV, SVRCV
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
     "LinearSVC",
     "LinearSVR",
     "NuSVC",
@@ -43,3 +46,4 @@ for _class in (SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM):
     # Stored models name their class by this path, which leaves the private modules free to move.
     _class.__module__ = __name__
     _declare_subclass(_class)
+SVCCV.__module__ = SVRCV.__module__ = __name__

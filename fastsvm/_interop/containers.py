@@ -11,6 +11,7 @@ from sklearn import model_selection
 from fastsvm._estimators.base import Estimator
 from fastsvm._interop.classes import FASTSVM_CLASSES
 from fastsvm._model.twins import SKLEARN_CLASSES, export_twin, import_twin, twin_name
+from fastsvm._tuning.tuned_svm import TunedSVM
 from fastsvm.model_selection import GridSearchCV
 
 TO_SKLEARN = {
@@ -34,7 +35,8 @@ def to_sklearn(model: Any) -> Any:
     ----------
     model : object
         An SVM, or a pipeline, search, wrapper, ensemble, list or dict with SVMs at any depth.
-        It need not be fitted.
+        It need not be fitted. ``SVCCV`` and ``SVRCV`` become their `best_estimator_` or, before
+        a fit, a ``GridSearchCV``.
 
     Returns
     -------
@@ -62,6 +64,8 @@ def to_sklearn(model: Any) -> Any:
     """
 
     def convert(svm: Any) -> Any:
+        if isinstance(svm, TunedSVM):
+            return svm.to_sklearn()
         return export_twin(svm) if isinstance(svm, Estimator) else None
 
     return _converted_copy(model, convert, TO_SKLEARN)
@@ -102,7 +106,7 @@ def _converted_copy(root: Any, convert: Callable[[Any], Any], classes: dict[type
     Pickling reaches every part of any container, and keeps shared parts shared. The replacements
     bypass the pickle, as do the `SHARED_TYPES`.
     """
-    svm_classes = tuple(SKLEARN_CLASSES.values())
+    svm_classes = *SKLEARN_CLASSES.values(), TunedSVM
     originals: dict[int, Any] = {}  # kept alive, so that no id is used twice
     replacements: dict[int, Any] = {}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm._estimators.base import FORMAT_VERSION
 from fastsvm.model_selection import GridSearchCV
 
@@ -24,6 +24,8 @@ models = [
     LinearSVC().fit(X, labels).sparsify(),
     LinearSVR().fit(X, target),
     GridSearchCV(SVC(), {"C": [0.1, 10]}, cv=2).fit(X, labels),
+    SVCCV(cv=2, probability=True, random_state=0).fit(X, labels),
+    SVRCV(cv=2).fit(X, target),
 ]
 
 folder = Path(__file__).parent / f"format{FORMAT_VERSION}"

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from samples import KERNEL_ESTIMATORS, data_for, decisions, text_like
 from sklearn.base import clone
 
-from fastsvm import SVC, LinearSVC, LinearSVR
+from fastsvm import SVC, SVCCV, SVRCV, LinearSVC, LinearSVR
 from fastsvm._estimators.base import FORMAT_VERSION
 from fastsvm.model_selection import GridSearchCV
 
@@ -33,6 +33,14 @@ def test_a_stored_model_opens_whole(estimator, version):
         )
     refitted = clone(model).fit(*data_for(model, n_classes=2))
     assert vars(model).keys() == vars(refitted).keys()
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("estimator", [SVCCV, SVRCV])
+def test_a_stored_self_tuning_model_opens_whole(estimator, version):
+    test_a_stored_model_opens_whole(estimator, version)
+    model = estimator(Cs=[1], gammas=[1], scoring="neg_mean_squared_error").fit(*data_for(SVC()))
+    assert PlainUnpickler(io.BytesIO(pickle.dumps(model))).load().best_score_ == model.best_score_
 
 
 def test_a_newer_format_is_refused():

@@ -1,0 +1,1 @@
+"""SVCCV and SVRCV: estimators that choose their own C, gamma and epsilon."""

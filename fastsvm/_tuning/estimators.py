@@ -1,0 +1,248 @@
+"""SVCCV and SVRCV."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.utils import check_array
+from sklearn.utils.metaestimators import available_if
+
+from fastsvm._estimators.probability_advice import AdviceIfMissing
+from fastsvm._estimators.svc import SVC
+from fastsvm._estimators.svr import SVR
+from fastsvm._inputs.validation import encode_labels
+from fastsvm._tuning.axes import epsilon_axis, given_axis
+from fastsvm._tuning.pattern_search import Axis
+from fastsvm._tuning.scales import Scales, target_spread
+from fastsvm._tuning.tuned_svm import TunedSVM
+from fastsvm._typing import Array, Data, Floats
+
+Scoring = str | Callable[..., float] | None
+
+SVC_PARAMS = "kernel", "class_weight", "probability", "random_state", "tol", "cache_size"
+
+
+def _needs_probability(method: Any) -> AdviceIfMissing:
+    advice = "To get probabilities, fit with probability=True."
+    return AdviceIfMissing(advice, available_if(lambda self: self.probability)(method))
+
+
+class SVCCV(ClassifierMixin, TunedSVM):
+    """An :class:`SVC` that finds its own C and gamma by cross-validation.
+
+    The ranges come from the distances between the rows, so X may be in any unit. After a coarse
+    grid, the search moves towards better scores, past the grid's edges if they win, and ends with
+    half steps around the best. It is a local search, which usually tries about 20 candidates.
+
+    X is not scaled. If a few columns drown the rest, a warning names them.
+
+    Parameters
+    ----------
+    Cs, gammas : array-like, default=None
+        The values to try: all of them, and no others. By default, they come from the data.
+    kernel : {"rbf", "laplacian", "linear"}, default="rbf"
+        The linear kernel has no gamma, so only C is searched.
+    cv : int, splitter or iterable of splits, default=None
+        As in scikit-learn. By default five stratified folds, or fewer if no class has five rows.
+        They are not shuffled.
+    scoring : str or callable, default=None
+        One of scikit-learn's scorers, which the search maximises. By default, accuracy.
+    class_weight : dict or "balanced", default=None
+        Multiplies C for each class. It does not enter the scores, so pass a `scoring` that
+        matches it, such as "balanced_accuracy".
+    probability, random_state, tol
+        As in :class:`SVC`. With ``probability=True`` and no `scoring`, only the last fit is
+        calibrated.
+    cache_size : float, default=1024
+        The most memory for kernel values, in MiB for each worker. If 8 n² bytes fit in it, the
+        distances among the n rows are computed once for all candidates.
+    n_jobs : int, default=None
+        The number of joblib's workers, which may be Dask's. Each fit uses every core anyway.
+    verbose : bool, default=False
+        Whether to show the number of fits and the best score so far.
+
+    Attributes
+    ----------
+    C_, gamma_ : float
+        The chosen values.
+    best_estimator_ : SVC
+        The model with those values, fitted to all rows. It makes the predictions.
+    best_score_ : float
+        Its mean score over the folds. Being the best of many, it is a little optimistic.
+    cv_results_ : dict of ndarray
+        As in ``GridSearchCV``, with a row for each candidate that was tried.
+    best_params_, best_index_, n_splits_
+        As in ``GridSearchCV``.
+    classes_, n_features_in_, feature_names_in_
+        As in :class:`SVC`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastsvm import SVCCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> in_cm, in_mm = SVCCV().fit(X, y), SVCCV().fit(10 * X, y)
+    >>> in_cm.best_score_ > 0.97, round(in_cm.gamma_ / in_mm.gamma_)
+    (True, 100)
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        **{name: SVC._parameter_constraints[name] for name in SVC_PARAMS},
+        **TunedSVM._parameter_constraints,
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Data = None,
+        gammas: Data = None,
+        kernel: str = "rbf",
+        cv: Any = None,
+        scoring: Scoring = None,
+        class_weight: dict[Any, float] | str | None = None,
+        probability: bool | str = False,
+        random_state: int | np.random.RandomState | None = None,
+        tol: float = 1e-3,
+        cache_size: float = 1024,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.kernel = kernel
+        self.cv = cv
+        self.scoring = scoring
+        self.class_weight = class_weight
+        self.probability = probability
+        self.random_state = random_state
+        self.tol = tol
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    score = TunedSVM.score  # not the mixin's, which ignores `scoring`
+
+    @property
+    def classes_(self) -> Array:
+        """The sorted labels."""
+        return np.asarray(self._best().classes_)
+
+    def decision_function(self, X: Data) -> Floats:
+        """Compute each row's decision values, as :meth:`SVC.decision_function` does."""
+        return np.asarray(self._best().decision_function(X))
+
+    @_needs_probability
+    def predict_proba(self, X: Data) -> Floats:
+        """Estimate each class's probability. The model must be fitted with `probability` set."""
+        return np.asarray(self._best().predict_proba(X))
+
+    @_needs_probability
+    def predict_log_proba(self, X: Data) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.asarray(self._best().predict_log_proba(X))
+
+    def _checked_targets(self, y: Array) -> Array:
+        encode_labels(y)
+        return y
+
+    def _spread(self, y: Array, weights: Floats) -> float:
+        return 1.0  # the margin
+
+    def _svm(self, spread: float) -> SVC:
+        return SVC(**{name: getattr(self, name) for name in SVC_PARAMS})
+
+    def _for_trials(self, svm: SVC) -> Any:
+        """Calibration would triple the time, and only "consistent" lets it change the accuracy."""
+        if self.scoring is None and self.probability != "consistent":
+            return clone(svm).set_params(probability=False)
+        return svm
+
+
+class SVRCV(RegressorMixin, TunedSVM):
+    """An :class:`SVR` that finds its own C, gamma and epsilon by cross-validation.
+
+    It searches as :class:`SVCCV` does. The ranges of C and epsilon follow the spread of y, so y
+    may be in any unit too.
+
+    Parameters
+    ----------
+    Cs, gammas, epsilons : array-like, default=None
+        The values to try: all of them, and no others. By default, they come from the data.
+    cv : int, splitter or iterable of splits, default=None
+        As in scikit-learn. By default five folds, or fewer for under ten rows. They are not
+        shuffled, so pass ``KFold(shuffle=True)`` for rows that are sorted.
+    scoring : str or callable, default=None
+        One of scikit-learn's scorers, which the search maximises. By default, R².
+    tol : float, default=1e-3
+        As in :class:`SVR`, but in units of the spread of y if that is above 1. The spread is the
+        median distance from the median.
+    kernel, cache_size, n_jobs, verbose
+        As in :class:`SVCCV`.
+
+    Attributes
+    ----------
+    C_, gamma_, epsilon_ : float
+        The chosen values.
+    best_estimator_ : SVR
+        The model with those values, fitted to all rows. It makes the predictions.
+    best_score_, cv_results_, best_params_, best_index_, n_splits_, n_features_in_, \
+feature_names_in_
+        As in :class:`SVCCV`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import SVRCV
+    >>> X = np.random.default_rng(0).uniform(0, 6000, (60, 1))
+    >>> model = SVRCV().fit(X, 1e6 * np.sin(X[:, 0] / 1000))
+    >>> model.predict([[1571]]).round(-5)
+    array([1000000.])
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        **TunedSVM._parameter_constraints,
+        "epsilons": ["array-like", None],
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Data = None,
+        gammas: Data = None,
+        epsilons: Data = None,
+        kernel: str = "rbf",
+        cv: Any = None,
+        scoring: Scoring = None,
+        tol: float = 1e-3,
+        cache_size: float = 1024,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.epsilons = epsilons
+        self.kernel = kernel
+        self.cv = cv
+        self.scoring = scoring
+        self.tol = tol
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    score = TunedSVM.score  # not the mixin's, which ignores `scoring`
+
+    def _checked_targets(self, y: Array) -> Array:
+        return np.asarray(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
+
+    def _spread(self, y: Array, weights: Floats) -> float:
+        return target_spread(y, weights)
+
+    def _svm(self, spread: float) -> SVR:
+        # SVR itself tightens `tol` for small targets.
+        return SVR(kernel=self.kernel, tol=self.tol * max(spread, 1), cache_size=self.cache_size)
+
+    def _axes(self, scales: Scales, spread: float) -> dict[str, Axis]:
+        given = self.epsilons
+        axis = epsilon_axis(spread) if given is None else given_axis(given, "epsilons", True)
+        return super()._axes(scales, spread) | {"epsilon": axis}

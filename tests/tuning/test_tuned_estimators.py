@@ -1,0 +1,236 @@
+"""SVCCV and SVRCV choose well in any unit, and report what plain cross-validation would."""
+
+import pickle
+import warnings
+
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+import sklearn
+from distributed import Client
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import data_for, decisions, text_like
+from sklearn.base import clone
+from sklearn.datasets import load_digits, load_wine
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fastsvm import SVC, SVCCV, SVRCV, from_sklearn, to_sklearn
+
+X, Y = data_for(SVC(), 60)
+FEW = {"Cs": [1, 10], "gammas": [0.1], "cv": 2}
+each_estimator = pytest.mark.parametrize("estimator", [SVCCV, SVRCV])
+
+
+# The checks of weights compare seven digits, and so need a `tol` to match. Short ranges save time.
+@parametrize_with_checks(
+    [
+        SVCCV(Cs=[1], gammas=[0.1], cv=2, tol=1e-10),
+        SVRCV(Cs=[10], gammas=[0.02], epsilons=[0.1], cv=2, tol=1e-10),
+    ]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@each_estimator
+def test_the_results_are_those_of_plain_fits(estimator):
+    X, y = data_for(estimator(), 60)
+    model = estimator(cv=3, tol=1e-8).fit(X, y)
+    results, plain = model.cv_results_, clone(model.best_estimator_)
+    assert_array_equal(decisions(model, X), decisions(plain.fit(X, y), X))
+    assert model.best_params_ == {name: getattr(model, f"{name}_") for name in model.best_params_}
+    assert model.best_score_ == results["mean_test_score"].max()
+    assert {len(column) for column in results.values()} == {len(results["params"])}
+    for row in model.best_index_, 0, -1:
+        scores = cross_val_score(plain.set_params(**results["params"][row]), X, y, cv=3)
+        assert_allclose([results[f"split{k}_test_score"][row] for k in range(3)], scores, atol=1e-5)
+        assert results["param_C"][row] == plain.C
+
+
+@pytest.mark.parametrize(("kernel", "power"), [("rbf", 2), ("laplacian", 1), ("linear", 2)])
+def test_any_unit_and_origin_of_x_and_of_the_weights(kernel, power):
+    usual = SVCCV(kernel=kernel, cv=2, tol=1e-6).fit(X, Y)
+    for unit, weight in (1e-6, 1e4), (1e5, 1e-3):
+        model = clone(usual).fit(unit * (X + 1e4), Y, np.full(len(Y), weight))
+        assert model.best_score_ == pytest.approx(usual.best_score_)
+        if kernel == "linear":
+            assert model.C_ * weight * unit**power == pytest.approx(usual.C_)
+        else:
+            assert model.C_ * weight == pytest.approx(usual.C_)
+            assert model.gamma_ * unit**power == pytest.approx(usual.gamma_)
+
+
+def test_any_unit_and_origin_of_y():
+    X, y = data_for(SVRCV(), 60)
+    usual = SVRCV(cv=2, tol=1e-6).fit(X, y)
+    for unit in 1e-8, 1e9:
+        model = clone(usual).fit(X, unit * (y + 100))
+        assert_allclose([model.C_, model.epsilon_], [unit * usual.C_, unit * usual.epsilon_])
+        assert_allclose(model.predict(X) / unit - 100, usual.predict(X), atol=1e-3)
+
+
+@each_estimator
+def test_a_weight_counts_as_copies_of_its_row(estimator):
+    X, y = data_for(estimator(), 40)
+    counts, fold = np.random.default_rng(0).integers(0, 4, 40), np.arange(40) % 2
+    copies = np.repeat(np.arange(40), counts)
+    model = estimator(cv=GroupKFold(2), tol=1e-9)
+    repeated = clone(model).fit(X[copies], y[copies], groups=fold[copies])
+    with sklearn.config_context(enable_metadata_routing=True):
+        model.fit(X, y, counts, groups=fold)
+    assert model.best_params_ == pytest.approx(repeated.best_params_)
+    assert_allclose(decisions(model, X), decisions(repeated, X), atol=1e-6)
+
+
+def test_fine_detail_is_found():
+    points = np.random.default_rng(0).random((500, 2))
+    squares = np.floor(6 * points).sum(axis=1) % 2
+    assert SVCCV(cv=2).fit(points, squares).best_score_ > 0.75
+    assert cross_val_score(SVC(C=100), points, squares, cv=2).mean() < 0.6
+
+
+def test_a_range_whose_edge_wins_is_widened():
+    x = np.random.default_rng(0).random((60, 1))
+    model = SVRCV(cv=2).fit(x, np.sin(6 * x[:, 0]))
+    assert model.epsilon_ < model.cv_results_["param_epsilon"][0] / 8
+    assert model.best_score_ > 0.999
+
+
+def test_given_values_are_all_tried_and_no_others():
+    results = SVRCV(Cs=(5, 1, 5), gammas=np.array([0.1, 2]), cv=2).fit(X, Y).cv_results_
+    pairs = {(one["C"], one["gamma"]) for one in results["params"]}
+    assert pairs == {(1, 0.1), (1, 2), (5, 0.1), (5, 2)}
+    assert len(set(results["param_epsilon"])) > 2
+
+
+@pytest.mark.parametrize(
+    "container", [np.ndarray.tolist, pl.DataFrame, sp.coo_matrix, sp.csr_array]
+)
+def test_input_as_users_hold_it(container):
+    names, model = np.array(["a", "b", "c"])[Y], SVCCV(Cs=[1], cv=2)
+    expected = clone(model).fit(X, Y)
+    model.fit(container(X), pd.Series(names))
+    assert model.gamma_ == pytest.approx(expected.gamma_)
+    assert_array_equal(model.predict(container(X)), model.classes_[expected.predict(X)])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear"])
+@pytest.mark.parametrize("rows", [np.ones((4, 2)), sp.csr_array((4, 2)), text_like(4, 2**20)])
+def test_tiny_constant_and_very_wide_data(rows, kernel):
+    assert SVCCV(Cs=[1], kernel=kernel).fit(rows, [0, 1, 0, 1]).n_splits_ == 2
+    model = SVRCV(Cs=[1], gammas=[1], kernel=kernel).fit(rows, [7, 7, 7, 7])
+    assert_allclose(model.predict(rows), 7)
+
+
+def test_scoring_class_weights_and_probabilities():
+    options = {"scoring": "balanced_accuracy", "class_weight": "balanced"}
+    model = SVCCV(**FEW, **options).fit(X, Y == 0)
+    expected = cross_val_score(model.best_estimator_, X, Y == 0, cv=2, scoring=model.scoring)
+    assert model.best_score_ == pytest.approx(expected.mean())
+    assert model.score(X, Y == 0) == balanced_accuracy_score(Y == 0, model.predict(X))
+    assert not hasattr(model, "predict_proba")
+    for scoring in None, "neg_log_loss":
+        model = SVCCV(**FEW, probability=True, scoring=scoring).fit(X, Y)
+        assert_allclose(np.exp(model.predict_log_proba(X)), model.best_estimator_.predict_proba(X))
+
+
+def test_every_round_has_the_same_folds():
+    seen = set()
+
+    def scoring(model, X, y):
+        seen.add(X.tobytes())
+        return model.score(X, y)
+
+    for cv in KFold(2, shuffle=True), KFold(2).split(X):
+        seen.clear()
+        SVCCV(Cs=[1], cv=cv, scoring=scoring).fit(X, Y)
+        assert len(seen) == 2
+
+
+def test_a_bar_and_dask_s_workers_change_nothing(capsys):
+    expected = SVCCV(cv=2, tol=1e-8).fit(X, Y)
+    models = [clone(expected).set_params(verbose=True).fit(X, Y)]
+    n_fits = 2 * len(expected.cv_results_["params"])
+    assert f"\r{n_fits} fits" in capsys.readouterr().err
+    options = {"processes": False, "n_workers": 2, "dashboard_address": None}
+    with Client(**options) as client, joblib.parallel_config(backend="dask"):
+        models.append(clone(expected).set_params(n_jobs=-1).fit(X, Y))
+        assert client.cluster.scheduler.n_tasks > 0
+    for model in models:
+        assert model.cv_results_["params"] == expected.cv_results_["params"]
+        assert_allclose(
+            model.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"]
+        )
+
+
+def test_columns_that_drown_the_rest_are_named():
+    frame, labels = load_wine(return_X_y=True, as_frame=True)
+    with pytest.warns(UserWarning, match=r"\['proline', 'magnesium'\].*StandardScaler") as caught:
+        SVCCV(**FEW).fit(frame, labels)
+    assert caught[0].filename == __file__
+    with pytest.warns(UserWarning, match=r"columns \[3\]"):
+        SVRCV(**FEW).fit(sp.csr_array(X * [0, 1, 1, 100]), Y)
+
+
+def test_ordinary_differences_between_columns_get_no_warning():
+    one_hot = np.eye(40)[np.arange(60) % 40]
+    with warnings.catch_warnings(action="error"):
+        for rows in np.add(X, [0, 0, 0, 1e6]), np.c_[X, one_hot], load_digits().data[:60]:
+            SVCCV(**FEW).fit(rows, Y)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("model", "data", "message"),
+    [
+        (SVCCV(Cs=10), (X, Y), "'Cs' parameter"),
+        (SVCCV(Cs=[]), (X, Y), "Cs must be None or a list"),
+        (SVCCV(gammas=[1, 0]), (X, Y), "gammas must be positive"),
+        (SVCCV(gammas=["scale"]), (X, Y), "gammas must be None or a list"),
+        (SVRCV(epsilons=[-1]), (X, Y), "epsilons must not be negative"),
+        (SVCCV(kernel="poly"), (X, Y), "'kernel' parameter"),
+        (SVCCV(), (X, X[:, 0]), "Unknown label type"),
+        (SVCCV(), (X, np.arange(60) == 0), "fold has only 1 class"),
+        (SVCCV(), (X * 1e200, Y), "overflow"),
+        (SVCCV(), (X * 1e-200, Y), "underflow"),
+        (SVCCV(cv=[]), (X, Y), "no split"),
+        (SVRCV(cv=LeaveOneOut()), (X[:4], Y[:4]), "No candidate has a finite score"),
+    ],
+)
+def test_bad_input_is_refused_and_changes_nothing(model, data, message):
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match=message):
+        model.fit(*data)
+    assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVCCV(**FEW),
+        make_pipeline(StandardScaler(), SVRCV(**FEW)),
+        OneVsRestClassifier(SVCCV(**FEW)),
+    ],
+)
+def test_export_to_scikit_learn(model):
+    exported = to_sklearn(model.fit(X, Y))
+    assert b"fastsvm" not in pickle.dumps(exported)
+    for converted in exported, from_sklearn(exported), from_sklearn(model):
+        assert_allclose(decisions(converted, X), decisions(model, X), atol=1e-9)
+
+
+def test_an_unfitted_one_is_exported_as_a_grid_search():
+    search = to_sklearn(SVCCV(Cs=[3], cv=2, scoring="f1_macro", class_weight="balanced"))
+    assert type(search) is sklearn.model_selection.GridSearchCV
+    assert (search.cv, search.scoring, search.estimator.class_weight) == (2, "f1_macro", "balanced")
+    assert search.fit(X, Y).best_params_["C"] == 3
+    assert len(search.cv_results_["params"]) == 10
