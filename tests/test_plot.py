@@ -11,13 +11,15 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import loguniform, uniform
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm import SVC, SVCCV, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm.model_selection import GridSearchCV
 from fastsvm.plot import GridSearchDisplay, MarginDisplay
 
@@ -185,3 +187,62 @@ def test_heat_map_of_a_ragged_grid_with_several_scorers():
         GridSearchDisplay.from_estimator(search, metric="f1", x="nu")
     with pytest.raises(TypeError, match="not a search"):
         GridSearchDisplay.from_estimator(SVC().fit(X, Y))
+
+
+def test_marks_shrink_in_a_crowd_but_not_in_the_legend():
+    points, labels = make_blobs(3000, centers=[[0, 0], [3, 2]], random_state=0)
+    model = SVC().fit(points, labels)
+    few, many = draw(model, points[:100], labels[:100]), draw(model, points, labels)
+    assert sum(len(group.get_offsets()) for group in many.points_) == len(points)
+    assert len(rings(many)) == len(model.support_)
+    assert many.points_[0].get_sizes() < few.points_[0].get_sizes() / 3
+    assert many.support_.get_sizes() < few.support_.get_sizes() / 3
+    assert many.boundary_.zorder > many.support_.zorder
+    assert many.ax_.get_legend().legend_handles[0].get_sizes() == few.points_[0].get_sizes()
+
+
+def test_a_self_tuning_model_in_a_pipeline():
+    model = make_pipeline(StandardScaler(), SVCCV(cv=2)).fit(X, Y)
+    tuned = model[-1]
+    assert_array_equal(rings(draw(model, X, Y)), X[np.sort(tuned.best_estimator_.support_)])
+    display = GridSearchDisplay.from_estimator(model)
+    assert len(display.points_.get_offsets()) == len(tuned.cv_results_["params"])
+    assert display.best_.get_offsets().tolist() == [[tuned.gamma_, tuned.C_]]
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        GridSearchCV(SVC(), {"C": [10, 0.001, 0.1]}),
+        GridSearchCV(LinearSVC(), {"C": [10, 0.001, 0.1], "tol": [0.01]}),
+        SVCCV(Cs=[10, 0.001, 0.1], gammas=[1]),
+    ],
+)
+def test_a_search_over_c_alone_is_a_curve(search):
+    display = GridSearchDisplay.from_estimator(search.fit(X, Y))
+    results = search.cv_results_
+    curve = sorted(zip(results["param_C"], results["mean_test_score"], strict=True))
+    assert_array_equal(display.line_.get_xydata(), curve)
+    assert display.best_.get_offsets().tolist() == [[search.best_params_["C"], search.best_score_]]
+    assert (display.ax_.get_xlabel(), display.ax_.get_xscale()) == ("C", "log")
+
+
+def test_axes_follow_what_was_searched():
+    search = GridSearchCV(SVR(), {"C": [1, 2], "epsilon": [0, 0.1, 5]}, cv=2).fit(X, Y)
+    heat_map = GridSearchDisplay.from_estimator(search)
+    assert (heat_map.x_name, heat_map.y_name) == ("epsilon", "C")
+    curve = GridSearchDisplay.from_estimator(search, x="epsilon", y=None)
+    assert_array_equal(curve.line_.get_ydata(), heat_map.scores.max(axis=0))
+
+
+def test_a_random_search_is_a_scatter():
+    ranges = {"C": loguniform(0.01, 100), "gamma": uniform(0, 5)}
+    search = RandomizedSearchCV(SVC(), ranges, n_iter=12, cv=2, random_state=0).fit(X, Y)
+    results = search.cv_results_
+    results["mean_test_score"][search.best_index_ - 1] = np.nan  # as after a failed fit
+    display = GridSearchDisplay.from_estimator(search)
+    tried = np.column_stack([results[key] for key in ("param_gamma", "param_C", "mean_test_score")])
+    drawn = np.column_stack([display.points_.get_offsets(), display.points_.get_array()])
+    assert sorted(drawn.tolist()) == sorted(np.delete(tried, search.best_index_ - 1, 0).tolist())
+    assert_array_equal(display.best_.get_offsets()[0], tried[search.best_index_, :2])
+    assert (display.ax_.get_xscale(), display.ax_.get_yscale()) == ("linear", "log")

@@ -13,11 +13,15 @@ from fastsvm.plot._style import INK, PALETTE, add_legend, axes_or_new, distinct_
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BOUNDARY: dict[str, Any] = {"colors": INK, "linewidths": 1.6, "linestyles": "solid"}
-MARGINS: dict[str, Any] = {"colors": INK, "linewidths": 0.9, "linestyles": "dashed"}
+LINES: dict[str, Any] = {"colors": INK, "zorder": 4}  # above the points
+BOUNDARY: dict[str, Any] = LINES | {"linewidths": 1.6, "linestyles": "solid"}
+MARGINS: dict[str, Any] = LINES | {"linewidths": 0.9, "linestyles": "dashed"}
 POINTS: dict[str, Any] = {"s": 24, "edgecolors": "white", "linewidths": 0.4, "zorder": 3}
 RINGS: dict[str, Any] = POINTS | {"s": 85, "edgecolors": INK, "linewidths": 0.7, "color": "none"}
 REGION_OPACITY = 0.15
+
+# Beyond this many rows the marks shrink and fade, to hide neither each other nor the lines.
+UNCROWDED_ROWS = 300
 
 
 class MarginDisplay:
@@ -32,7 +36,7 @@ class MarginDisplay:
     Regressor           1         The prediction inside its epsilon tube
     ==================  ========  ===================================================
 
-    Create one with :meth:`from_estimator`.
+    Create one with :meth:`from_estimator`. Every row is drawn: the more there are, the smaller.
 
     Parameters
     ----------
@@ -111,12 +115,14 @@ class MarginDisplay:
         self.boundary_: Any = None
         self.margins_: Any = None
         entries = self._draw_tube(scene) if isinstance(scene, Tube) else self._draw_regions(scene)
-        self.support_ = self._scatter(scene.points[scene.support], RINGS)
+        self.support_ = self._scatter(scene.points[scene.support], self._ring_style())
         if scene.support.any():
             entries.append((self.support_, "support vector"))
+        if self._room < 1 and self.boundary_ is not None:
+            self._outline_boundary()
         name_axes(self.ax_, *scene.axis_names)
         if legend:
-            add_legend(self.ax_, entries)
+            self._add_legend(entries)
         return self
 
     def _draw_regions(self, scene: Regions) -> list[tuple[Any, str]]:
@@ -125,7 +131,7 @@ class MarginDisplay:
             region = (scene.predicted == group).astype(float)
             self.ax_.contourf(*scene.grid, region, [0.5, 1.5], colors=[color], alpha=REGION_OPACITY)
             members = scene.points[scene.groups == group]
-            self.points_.append(self._scatter(members, POINTS | {"color": color}))
+            self.points_.append(self._scatter(members, self._point_style(color)))
         if scene.decision is not None:
             self.boundary_ = self.ax_.contour(*scene.grid, scene.decision, [0], **BOUNDARY)
         if scene.has_margins:
@@ -135,7 +141,7 @@ class MarginDisplay:
     def _draw_tube(self, scene: Tube) -> list[tuple[Any, str]]:
         from matplotlib.collections import LineCollection
 
-        self.points_ = [self._scatter(scene.points, POINTS | {"color": PALETTE[0]})]
+        self.points_ = [self._scatter(scene.points, self._point_style(PALETTE[0]))]
         (self.boundary_,) = self.ax_.plot(scene.grid, scene.predicted, color=INK, zorder=4)
         self.ax_.set_xlim(scene.grid[0], scene.grid[-1])
         entries = [(self.boundary_, "prediction")]
@@ -147,5 +153,42 @@ class MarginDisplay:
             entries.append((band, f"tube, ε = {scene.epsilon:.2g}"))
         return entries
 
+    def _outline_boundary(self) -> None:
+        """A white edge sets it off from the support vectors that crowd around it."""
+        from matplotlib.patheffects import withStroke
+
+        width = 2.2 * BOUNDARY["linewidths"]
+        self.boundary_.set_path_effects([withStroke(linewidth=width, foreground="white")])
+
+    @property
+    def _room(self) -> float:
+        """The room that each row has, as a share of that in an uncrowded picture."""
+        return min(UNCROWDED_ROWS / len(self.scene.points), 1)
+
+    def _point_style(self, color: Any) -> dict[str, Any]:
+        style = POINTS | {"color": color}
+        if self._room < 1:
+            area, opacity = POINTS["s"] * self._room**0.6, self._room**0.12
+            style |= {"s": area, "alpha": opacity, "linewidths": 0, "rasterized": True}
+        return style
+
+    def _ring_style(self) -> dict[str, Any]:
+        if self._room == 1:
+            return RINGS
+        area, width = RINGS["s"] * self._room**0.75, RINGS["linewidths"] * self._room**0.3
+        return RINGS | {
+            "s": area,
+            "alpha": self._room**0.25,
+            "linewidths": width,
+            "rasterized": True,
+        }
+
     def _scatter(self, points: Floats, style: dict[str, Any]) -> Any:
         return self.ax_.scatter(points[:, 0], points[:, 1], **style)
+
+    def _add_legend(self, entries: list[tuple[Any, str]]) -> None:
+        """Its marks keep their full size, however small the rows' are."""
+        for key, (artist, _) in zip(add_legend(self.ax_, entries), entries, strict=False):
+            if artist is self.support_ or artist in self.points_:
+                style = RINGS if artist is self.support_ else POINTS
+                key.set(sizes=[style["s"]], linewidth=style["linewidths"], alpha=None)

@@ -108,6 +108,7 @@ def _stored_support(model: Any, X: Data, n_rows: int) -> Mask:
     support = np.zeros(n_rows, dtype=bool)
     while isinstance(model, Pipeline):
         X, model = (model[:-1].transform(X) if len(model) > 1 else X), model[-1]
+        model = getattr(model, "best_estimator_", model)
     if not hasattr(model, "support_") or np.any(model.support_ >= n_rows):
         return support
     # With a callable kernel, a model need not keep the vectors themselves.
@@ -118,6 +119,7 @@ def _stored_support(model: Any, X: Data, n_rows: int) -> Mask:
 
 
 def _last_step(model: Any) -> Any:
+    model = getattr(model, "best_estimator_", model)
     return _last_step(model[-1]) if isinstance(model, Pipeline) else model
 
 

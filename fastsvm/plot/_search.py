@@ -1,38 +1,53 @@
-"""The heat map of a grid search."""
+"""The picture of a search's scores: a heat map, a scatter plot or a curve."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._typing import Floats
-from fastsvm.plot._style import INK, axes_or_new, name_axes
+from fastsvm.plot._score_table import ordered, read_scores
+from fastsvm.plot._style import INK, PALETTE, axes_or_new, name_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_ANNOTATED_SIDE = 10  # in a larger grid the figures would overlap
 LUMINANCE = np.array([0.299, 0.587, 0.114, 0])  # of red, green, blue and opacity
-SCORE_PREFIX = "mean_test_"
+BEST: dict[str, Any] = {"edgecolor": "crimson", "facecolor": "none", "lw": 2, "clip_on": False}
+# This share of a scatter's worst scores have the darkest colour, so that the good ones differ.
+DARKEST_SHARE = 0.25
+DOT_AREA, MOST_LARGE_DOTS = 130, 60  # in square points. More dots than that get smaller.
 
 
 class GridSearchDisplay:
-    """A heat map of a search's mean test scores over two parameters, with the best cell framed.
+    """A search's mean test scores, with the best one marked.
+
+    ================================================  ==========================================
+    Search                                            Picture
+    ================================================  ==========================================
+    A grid over two parameters                        A heat map
+    A random search, ``SVCCV`` or ``SVRCV``           A scatter plot of the candidates tried
+    One parameter                                     A curve, within the folds' deviation
+    ================================================  ==========================================
 
     Create one with :meth:`from_estimator`.
 
     Parameters
     ----------
-    scores : ndarray of shape (len(y_values), len(x_values))
-        The score of each cell; NaN where there is none.
+    scores : ndarray of shape (len(y_values), len(x_values)) or (len(x_values),)
+        The score of each cell of a heat map, or of each point; NaN where there is none.
     x_values, y_values : sequence
-        The parameter values of the columns and of the rows.
+        The parameter values of the columns and rows, or of the points. A curve has no `y_values`.
     x_name, y_name, score_name : str
-        The titles of the axes and of the colour bar.
+        The titles of the axes and of the scores.
+    best : tuple of int, default=None
+        The index of the score to mark. By default, the highest.
+    deviations : ndarray of shape (len(x_values),), default=None
+        Half the width of the band around a curve.
 
     Attributes
     ----------
@@ -40,8 +55,14 @@ class GridSearchDisplay:
         Where the picture is.
     figure_ : matplotlib Figure
         The figure that holds `ax_`.
-    im_ : matplotlib AxesImage
-        The coloured cells.
+    im_ : matplotlib AxesImage or None
+        A heat map's cells.
+    points_ : matplotlib PathCollection or None
+        A scatter plot's dots.
+    line_ : matplotlib Line2D or None
+        The curve.
+    best_ : matplotlib artist
+        The frame or ring around the best score.
 
     Examples
     --------
@@ -59,13 +80,15 @@ class GridSearchDisplay:
         self,
         scores: Floats,
         x_values: Sequence[Any],
-        y_values: Sequence[Any],
+        y_values: Sequence[Any] | None = None,
         *,
         x_name: str = "gamma",
         y_name: str = "C",
         score_name: str = "mean test score",
+        best: tuple[int, ...] | None = None,
+        deviations: Floats | None = None,
     ) -> None:
-        self.scores = scores
+        self.scores, self.best, self.deviations = scores, best, deviations
         self.x_values, self.y_values = x_values, y_values
         self.x_name, self.y_name, self.score_name = x_name, y_name, score_name
 
@@ -75,19 +98,21 @@ class GridSearchDisplay:
         search: Any,
         *,
         x: str = "gamma",
-        y: str = "C",
+        y: str | None = "C",
         metric: str | None = None,
         ax: Axes | None = None,
         cmap: str = "viridis",
     ) -> Self:
-        """Draw a fitted search. Where other parameters vary too, a cell shows its best score.
+        """Draw a fitted search. Where other parameters vary too, each place shows its best score.
 
         Parameters
         ----------
-        search : GridSearchCV
-            A fitted search, fastsvm's or scikit-learn's.
+        search : estimator
+            A fitted search with ``cv_results_``, from either library, or a pipeline ending in one.
         x, y : str, default="gamma" and "C"
-            The parameters along the axes. A pipeline's prefix, such as ``svc__``, is optional.
+            The parameters along the axes. A pipeline's prefix, such as ``svc__``, is optional. If
+            gamma or C was not searched, the remaining parameter takes its place, if there is just
+            one. ``y=None`` asks for a curve.
         metric : str, default=None
             Which of several scorers to show. By default, the one named by ``refit``.
         ax : matplotlib Axes, default=None
@@ -100,34 +125,66 @@ class GridSearchDisplay:
         GridSearchDisplay
             The display, already drawn.
         """
-        check_is_fitted(search)
-        if not hasattr(search, "cv_results_"):
-            raise TypeError(f"{type(search).__name__} is not a search: it has no cv_results_.")
-        metric = _metric_name(search, metric)
-        candidates = search.cv_results_["params"]
-        x, y = (_parameter_name(candidates, name) for name in (x, y))
-        means = search.cv_results_[SCORE_PREFIX + metric]
-        cells = [(p[x], p[y], s) for p, s in zip(candidates, means, strict=True) if {x, y} <= {*p}]
-        if x == y or np.isnan([score for *_, score in cells]).all():
-            raise ValueError(f"The search has no scores over two parameters {x!r} and {y!r}.")
-        display = cls(*_tabulate(cells), x_name=x, y_name=y, score_name=f"mean test {metric}")
-        return display.plot(ax, cmap=cmap)
+        return cls(**read_scores(search, x, y, metric)._asdict()).plot(ax, cmap=cmap)
 
     def plot(self, ax: Axes | None = None, *, cmap: str = "viridis") -> Self:
         """Draw again. See :meth:`from_estimator` for parameters."""
-        self.ax_ = ax = axes_or_new(ax)
-        self.figure_ = ax.figure
+        self.ax_ = axes_or_new(ax)
+        self.figure_ = self.ax_.figure
+        self.im_: Any = None
+        self.points_: Any = None
+        self.line_: Any = None
+        self.best_: Any = None
+        best = self.best or np.unravel_index(np.nanargmax(self.scores), np.shape(self.scores))
+        if self.y_values is None:
+            self._draw_curve(int(best[0]))
+        elif np.ndim(self.scores) == 1:
+            self._draw_scatter(self.y_values, int(best[0]), cmap)
+        else:
+            self._draw_heat_map(self.y_values, int(best[0]), int(best[1]), cmap)
+        name_axes(self.ax_, self.x_name, self.score_name if self.y_values is None else self.y_name)
+        return self
+
+    def _draw_curve(self, best: int) -> None:
+        x = _lay_out(self.ax_, "x", self.x_values)
+        (self.line_,) = self.ax_.plot(x, self.scores, marker="o", markersize=4, color=PALETTE[0])
+        if self.deviations is not None:
+            low, high = self.scores - self.deviations, self.scores + self.deviations
+            self.ax_.fill_between(x, low, high, color=PALETTE[0], alpha=0.15, lw=0)
+        self.best_ = self.ax_.scatter(x[best], self.scores[best], DOT_AREA, zorder=3, **BEST)
+
+    def _draw_scatter(self, y_values: Sequence[Any], best: int, cmap: str) -> None:
+        ax, scores = self.ax_, np.asarray(self.scores)
+        x, y = _lay_out(ax, "x", self.x_values), _lay_out(ax, "y", y_values)
+        area = DOT_AREA * min(MOST_LARGE_DOTS / len(scores), 1) ** 0.5
+        is_scored = np.isfinite(scores)
+        ax.scatter(x[~is_scored], y[~is_scored], area / 3, color="grey", marker="x")
+        shown = np.flatnonzero(is_scored)[np.argsort(scores[is_scored])]  # the better ones on top
+        lowest, darkest, highest = np.quantile(scores[shown], [0, DARKEST_SHARE, 1])
+        darkest = darkest if darkest < highest else lowest
+        self.points_ = ax.scatter(
+            x[shown], y[shown], area, scores[shown], cmap=cmap, vmin=darkest, edgecolors="white"
+        )
+        self.best_ = ax.scatter(x[best], y[best], 2.2 * area, **BEST)
+        self._add_colour_bar(self.points_, extend="min" if darkest > lowest else "neither")
+
+    def _draw_heat_map(self, y_values: Sequence[Any], row: int, column: int, cmap: str) -> None:
+        from matplotlib.patches import Rectangle
+
+        ax = self.ax_
         self.im_ = ax.imshow(self.scores, cmap=cmap, origin="lower", aspect="auto")
-        self.figure_.colorbar(self.im_, ax=ax).set_label(self.score_name, parse_math=False)
-        for axis, values in ((ax.xaxis, self.x_values), (ax.yaxis, self.y_values)):
-            axis.set_ticks(range(len(values)), [_text(v) for v in values], parse_math=False)
-        name_axes(ax, self.x_name, self.y_name)
+        self._add_colour_bar(self.im_)
+        _label_ticks(ax.xaxis, self.x_values)
+        _label_ticks(ax.yaxis, y_values)
         if max(self.scores.shape) <= MAX_ANNOTATED_SIDE:
             self._write_scores()
         else:
             ax.tick_params("x", labelrotation=90)
-        self._frame_best()
-        return self
+        self.best_ = ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, zorder=3, **BEST))
+
+    def _add_colour_bar(self, artist: Any, **options: Any) -> None:
+        bar = self.figure_.colorbar(artist, ax=self.ax_, **options)
+        bar.set_label(self.score_name, parse_math=False)
 
     def _write_scores(self) -> None:
         is_light = self.im_.to_rgba(self.scores) @ LUMINANCE > 0.5
@@ -136,47 +193,19 @@ class GridSearchDisplay:
             text = f"{self.scores[row, column]:#.3g}"
             self.ax_.text(column, row, text, color=color, size="small", ha="center", va="center")
 
-    def _frame_best(self) -> None:
-        from matplotlib.patches import Rectangle
 
-        row, column = divmod(int(np.nanargmax(self.scores)), len(self.x_values))
-        corner = (column - 0.5, row - 0.5)
-        frame = Rectangle(corner, 1, 1, fill=False, color="crimson", lw=2, clip_on=False, zorder=3)
-        self.ax_.add_patch(frame)
-
-
-def _metric_name(search: Any, metric: str | None) -> str:
-    keys = [key for key in search.cv_results_ if key.startswith(SCORE_PREFIX)]
-    names: list[str] = [key.removeprefix(SCORE_PREFIX) for key in keys]
-    metric = metric or (names[0] if len(names) == 1 else search.refit)
-    if metric not in names:
-        raise ValueError(f"Pass one of the search's scorers as metric: {names}.")
-    return metric
+def _lay_out(ax: Axes, axis: str, values: Sequence[Any]) -> Floats:
+    """The values' coordinates. Numbers get whichever scale spreads them more evenly."""
+    distinct = ordered(values)
+    if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in distinct):
+        _label_ticks(getattr(ax, f"{axis}axis"), distinct)
+        return np.array([distinct.index(value) for value in values], float)
+    low, middle, high = np.quantile(np.array(distinct, float), [0, 0.5, 1])
+    if 0 < 10 * low <= high and middle < ((low + high) / 2 + np.sqrt(low * high)) / 2:
+        ax.set(**{f"{axis}scale": "log"})
+    return np.array(values, float)
 
 
-def _parameter_name(candidates: list[dict[str, Any]], name: str) -> str:
-    searched = sorted({key for candidate in candidates for key in candidate})
-    matches = [name] if name in searched else [k for k in searched if k.endswith(f"__{name}")]
-    if len(matches) != 1:
-        raise ValueError(f"{name!r} must name exactly one of the searched parameters {searched}.")
-    return matches[0]
-
-
-def _tabulate(cells: list[tuple[Any, Any, float]]) -> tuple[Floats, list[Any], list[Any]]:
-    columns, rows = (_ordered(cell[axis] for cell in cells) for axis in (0, 1))
-    scores = np.full((len(rows), len(columns)), np.nan)
-    for x, y, score in cells:
-        cell = rows.index(y), columns.index(x)
-        scores[cell] = np.fmax(scores[cell], score)
-    return scores, columns, rows
-
-
-def _ordered(values: Iterable[Any]) -> list[Any]:
-    """Distinct values, hashable or not: the numbers ascending, then others such as "scale"."""
-    given = list(values)
-    numbers = sorted({value for value in given if isinstance(value, Real)})
-    return [*numbers, *{repr(v): v for v in given if not isinstance(v, Real)}.values()]
-
-
-def _text(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+def _label_ticks(axis: Any, values: Sequence[Any]) -> None:
+    labels = [f"{value:.4g}" if isinstance(value, float) else str(value) for value in values]
+    axis.set_ticks(range(len(values)), labels, parse_math=False)

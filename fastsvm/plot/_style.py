@@ -38,11 +38,16 @@ def name_axes(ax: Axes, x_name: str, y_name: str) -> None:
     ax.set_ylabel(y_name, parse_math=False)
 
 
-def add_legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
+def add_legend(ax: Axes, entries: list[tuple[Any, str]]) -> list[Any]:
+    """Returns the legend's own copies of the artists, or none if it is left out."""
     if len(entries) > MAX_LEGEND_ENTRIES:
-        return
+        return []
     handles, labels = zip(*entries, strict=True)
-    legend = ax.legend(handles, [" "] * len(handles), fontsize="small", edgecolor="none")
+    # With many rows, matplotlib warns that "best" is slow unless it is asked for by name.
+    legend = ax.legend(
+        handles, [" "] * len(handles), loc="best", fontsize="small", edgecolor="none"
+    )
     # Set afterwards, because matplotlib hides a label like "_a" and typesets one like "$5-$9".
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, parse_math=False)
+    return list(legend.legend_handles)
