@@ -39,7 +39,8 @@ class Task(NamedTuple):
 
     @staticmethod
     def hash_targets(targets: Floats, sample_weight: Floats) -> Array:
-        return fingerprints(np.column_stack([targets, sample_weight]))
+        # Negated, so that in a sum a target cannot trade places with a row's first entry.
+        return ~fingerprints(np.column_stack([targets, sample_weight]))
 
     def examples(self) -> Array:
         """A key for each row together with its target. Repeated ones are numbered upward."""

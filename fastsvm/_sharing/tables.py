@@ -13,6 +13,7 @@ import numpy as np
 from fastsvm._core import costs
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.formulas import Formula
+from fastsvm._model.record import KernelModel
 from fastsvm._sharing.history import History
 from fastsvm._sharing.metric_table import BYTES_PER_ROW, BYTES_PER_VALUE, MetricTable
 from fastsvm._sharing.rows import HashedRows, sample
@@ -33,6 +34,7 @@ GROWTH = 1.5
 # as far as that takes at most this share of the free memory. The only table may take all.
 SPARE_SHARE = 0.25
 
+PREDICTIONS_SHARE = 1 / 3  # of the price of adding rows to predict, which they must have cost
 MOST_REQUESTS = 256  # sets of rows to predict that are remembered
 
 
@@ -123,14 +125,18 @@ class Tables:
         return self._add(None, rows, formula, capacity, order)
 
     def admit_for_prediction(
-        self, rows: HashedRows, known: Located, formula: Formula, n_support: int
+        self, rows: HashedRows, known: Located, formula: Formula, model: KernelModel
     ) -> Located | None:
-        """Add rows to predict to a table, once they have come back often enough."""
+        """Add rows to predict to a table, once they have cost a fair share of that."""
         table, n_rows, key = known.table, len(known.places), int(rows.fingerprints.sum())
         # Prediction is in float64, at twice the cost.
-        avoidable = 2 * (table.cost - LOOKUP_COST) * n_support * n_rows
+        avoidable = 2 * (table.cost - LOOKUP_COST) * len(model.support) * n_rows
         earlier = self._requests.pop(key, 0)
-        is_due = earlier and earlier + avoidable >= _price(known, table.cost) / 2
+        # New rows may never return. With many classes, a fit would also add them in a better order.
+        is_welcome = earlier or (
+            len(table) + known.n_missing <= table.capacity and model.n_classes <= 2
+        )
+        is_due = is_welcome and earlier + avoidable >= PREDICTIONS_SHARE * _price(known, table.cost)
         if is_due and (capacity := self._capacity_to_grow(known, rows.X)):
             return self._add(known, rows, formula, capacity, np.arange(n_rows))
         self._requests[key] = earlier + avoidable

@@ -116,7 +116,7 @@ class SharedWork:
             found: Located | None = Located(support.table, support.table.places_of(targets))
             if found and found.n_missing:
                 found = self._tables.admit_for_prediction(
-                    targets, found, formula, len(model.support)
+                    targets, found, formula, model
                 )
             if found is None:
                 return None

@@ -1,11 +1,12 @@
 """Recognises rows by their values, whatever the type in which those are stored.
 
-A row's *fingerprint* is a 64-bit multilinear hash: the sum of its entries' bits, each times a key
-of its column (Lemire and Kaser, "Strongly universal string hashing is fast", 2014). Equal rows have
-equal fingerprints. The converse is only likely, and `are_equal` settles it.
+A row's *fingerprint* is a 64-bit hash: the sum over its entries of the product of their two halves,
+each offset by a key of the column. That is NH, from Black et al., "UMAC: fast and secure message
+authentication", 1999. Equal rows have equal fingerprints. The converse is only likely, and
+`are_equal` settles it.
 """
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from fastsvm._core.kernels.matrices cimport Rows
@@ -14,17 +15,17 @@ import numpy as np
 
 
 cdef inline uint64_t key_of(uint64_t column) noexcept nogil:
-    """An odd number that looks random."""
+    """A number that looks random."""
     cdef uint64_t key = (column + 1) * 0x9E3779B97F4A7C15ULL
     key = (key ^ (key >> 31)) * 0xD6E8FEB86659FD93ULL
-    return (key ^ (key >> 29)) | 1
+    return key ^ (key >> 29)
 
 
-cdef inline uint64_t bits_of(double value) noexcept nogil:
-    """With the high half folded into the low one, which is all zeros in a round number."""
+cdef inline uint64_t term_of(double value, uint64_t key) noexcept nogil:
     cdef uint64_t bits
     memcpy(&bits, &value, sizeof(double))
-    return bits ^ (bits >> 32)
+    bits += key
+    return <uint64_t> <uint32_t> bits * <uint32_t> (bits >> 32)
 
 
 def fingerprints(X):
@@ -43,10 +44,10 @@ def fingerprints(X):
             if rows.starts == NULL:
                 row = rows.dense_row(i, &buffer[0])
                 for k in range(width):
-                    total += keys[k] * bits_of(row[k])
+                    total += term_of(row[k], keys[k])
             else:
                 for k in range(rows.starts[i], rows.starts[i + 1]):
-                    total += key_of(rows.column(k)) * bits_of(rows.value(k))
+                    total += term_of(rows.value(k), key_of(rows.column(k)))
             found[i] = total
     return np.asarray(found)
 
