@@ -110,7 +110,8 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
                 )
             return np.asarray(self.classes_.take(elect(model, decisions, self.break_ties)))
 
-        return self._from_decisions(X, finish)
+        votes_only = self.probability != "consistent" and not self.break_ties
+        return self._from_decisions(X, finish, votes_only)
 
     @_needs_probability
     def predict_proba(self, X: Data) -> Floats:

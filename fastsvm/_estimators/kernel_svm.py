@@ -140,11 +140,13 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         advice = shortfall(outcome, self.__dict__, asymmetry, scaling)
         warnings.warn(advice, ConvergenceWarning, stacklevel=5)
 
-    def _from_decisions(self, X: Data, finish: Callable[[KernelModel, Floats], Array]) -> Array:
+    def _from_decisions(
+        self, X: Data, finish: Callable[[KernelModel, Floats], Array], votes_only: bool = False
+    ) -> Array:
         """Apply `finish` to the model and to its decision values, as `decide` describes them."""
         if "support_" not in vars(self):  # the full check would slow a small prediction
             check_is_fitted(self, "support_")
         model, X, work = read_model(self), prediction_rows(self, X), current_work()
         if work and (results := work.decide(model, X, partial(finish, model))) is not None:
             return results
-        return decide(model, X, partial(finish, model))
+        return decide(model, X, partial(finish, model), votes_only=votes_only)

@@ -93,7 +93,9 @@ class OneClassSVM(OutlierMixin, KernelSVM):
 
     def predict(self, X: Data) -> Indices:
         """+1 for each row inside the frontier, and -1 for the others."""
-        return self._from_decisions(X, lambda _, decisions: np.where(decisions[0] > 0, 1, -1))
+        return self._from_decisions(
+            X, lambda _, decisions: np.where(decisions[0] > 0, 1, -1), votes_only=True
+        )
 
     def _train_model(self, data: TrainingSet, y: Array, sample_weight: Floats) -> Trained:
         return train_one_class(data, sample_weight, self.nu)

@@ -75,7 +75,7 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
     with np.errstate(all="ignore"):  # Gram reports an overflow
         layout, scale = Layout(formula, X), abs(formula.scale)
         norms = layout.norms.dense + layout.norms.rare
-        largest_norm, is_near_centre = norms.max(), True
+        largest_norm = norms.max()
         if formula.is_radial:
             diagonal, bounds = np.ones(len(norms)), radial_bounds(formula, layout)
             # A distance that overflows gives zero, which is right unless gamma is as extreme.
@@ -83,7 +83,6 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
                 largest_norm < LARGEST_VALUE or scale > 1 / LARGEST_VALUE
             )
             largest = 1.0 if is_sound else np.inf
-            is_near_centre = layout.offsets().max() < FLOAT32_OFFSET
         else:
             diagonal, bounds = formula.apply(norms), dot_product_bounds(formula, layout)
             largest = float(formula._replace(offset=abs(formula.offset)).apply(largest_norm))
@@ -96,7 +95,7 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
         # The linear kernel's sums are so cheap that the proof may as well recompute every row.
         bounds._replace(lengths=np.full(len(norms), np.inf)) if is_linear else bounds,
         largest,
-        fits_float32=is_near_centre and in_float32_range(largest, largest_norm**0.5, scale**0.5),
+        fits_float32=suits_float32(formula, layout),
         features=X if is_linear else None,
         pack_bytes=LEAST_PACK_BYTES + max(int(COPIES_OF_X * n_bytes(X)) - layout.bytes_copied, 0),
     )
@@ -130,6 +129,17 @@ def opaque_gram(kernel: Kernel, diagonal: Floats, asymmetry: float) -> Gram:
     return Gram(
         kernel, bounded_sums, diagonal, bounds, largest, fits_float32=False, asymmetry=asymmetry
     )
+
+
+def suits_float32(formula: Formula, layout: Layout) -> bool:
+    """Whether float32 has the range and the digits for the kernel among the layout's sources."""
+    with np.errstate(all="ignore"):
+        norm = (layout.norms.dense + layout.norms.rare).max()
+        if formula.is_radial:
+            is_usual = bool(layout.offsets(layout.norms).max() < FLOAT32_OFFSET)
+        else:
+            is_usual = in_float32_range(formula._replace(offset=abs(formula.offset)).apply(norm))
+    return is_usual and in_float32_range(norm**0.5, abs(formula.scale) ** 0.5)
 
 
 def _formula_sums(kernel: Kernel, bounds: ValueBounds) -> BoundedSums:

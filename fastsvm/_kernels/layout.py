@@ -1,12 +1,13 @@
 """Chooses, from the data's shape, the fastest accurate way to compute a built-in kernel."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._core import costs
-from fastsvm._core.kernels.formula_kernel import FormulaKernel
+from fastsvm._core.kernels.formula_kernel import FLOAT32_RUN, FormulaKernel
 from fastsvm._core.kernels.moments import column_moments, distances, most_differences, sparse_norms
 from fastsvm._core.kernels.points import Points
 from fastsvm._inputs.storage import n_bytes
@@ -95,34 +96,45 @@ class Layout:
         """The number of columns that are held dense."""
         return int(self._dense.shape[1])
 
-    @property
+    @cached_property
     def n_terms(self) -> int:
-        """The most non-zero terms in the dot product or distance between two sources."""
+        """The most non-zero terms in a source's dot product or distance with any row."""
         n_rare = 0 if self._rare is None else int(np.diff(self._rare.indptr).max())
         if self._skip_zeros:
             return n_rare + most_differences(self._dense, self._centres[0])
         return n_rare + self.width
 
-    def offsets(self) -> Floats:
-        """A bound on each source's distance from the centre, in widths of the radial kernel."""
+    @property
+    def n_roundings(self) -> Floats:
+        """The most roundings that one of those terms meets: a row for float32, one for float64."""
+        saved = 0 if self._skip_zeros else self.width - FLOAT32_RUN - self.width // FLOAT32_RUN - 1
+        return np.array([[self.n_terms - max(saved, 0)], [self.n_terms]], np.float64)
+
+    def offsets(self, norms: Norms) -> Floats:
+        """A bound on these rows' distances from the centre, in widths of the radial kernel."""
         gamma = -self._given.scale / LOG2_E
         if self._given.metric == "manhattan":
-            return gamma * np.sqrt(self.width * self.norms.dense)
-        return np.sqrt(gamma * self.norms.dense)
+            return gamma * np.sqrt(self.width * norms.dense)
+        return np.sqrt(gamma * norms.dense)
 
     def kernel(self, targets: Matrix | None = None) -> FormulaKernel:
         """Between the sources and these targets, or among the sources."""
-        points = self._sources
-        if targets is not None:
-            dense, rare = split(targets, self._frequent)
-            points = self._points(dense, rare, self._norms(dense, rare))
-        return FormulaKernel(self._sources, points, self._formula, self._skip_zeros, self.cost)
+        return self._kernel(self._sources) if targets is None else self.kernel_and_norms(targets)[0]
+
+    def kernel_and_norms(self, targets: Matrix) -> tuple[FormulaKernel, Norms]:
+        """The kernel between the sources and these targets, and the targets' norms."""
+        dense, rare = split(targets, self._frequent)
+        norms = self._norms(dense, rare)
+        return self._kernel(self._points(dense, rare, norms)), norms
 
     def metric_kernel(self) -> FormulaKernel:
         """The dot products or distances among the sources, as `kernel` would compute them."""
         scale = -2 if self.is_expanded else 1
         formula = self._formula._replace(shape="identity", scale=scale, offset=0)
         return FormulaKernel(self._sources, self._sources, formula, self._skip_zeros, self.cost)
+
+    def _kernel(self, targets: Points) -> FormulaKernel:
+        return FormulaKernel(self._sources, targets, self._formula, self._skip_zeros, self.cost)
 
     def _norms(self, dense: Array, rare: Matrix | None) -> Norms:
         is_squared = self._given.metric != "manhattan"

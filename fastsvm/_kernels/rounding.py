@@ -7,7 +7,7 @@ from sklearn.utils import gen_batches
 
 from fastsvm._core.kernels.moments import survey_square
 from fastsvm._kernels.formulas import LOG2_E, Formula
-from fastsvm._kernels.layout import Layout
+from fastsvm._kernels.layout import Layout, Norms
 from fastsvm._typing import Floats
 
 # For float32 and for float64, as columns: the largest relative error of one rounding, and the
@@ -40,22 +40,27 @@ class ValueBounds(NamedTuple):
 
 
 def radial_bounds(formula: Formula, layout: Layout) -> ValueBounds:
-    """For exp(-t), where row i's t is computed to within sigma[i] * (1 + t)."""
-    gamma, d, (dense, rare) = -formula.scale / LOG2_E, layout.n_terms, layout.norms
-    sigma = np.zeros((2, len(dense))) + gamma * d * SMALLEST * ROUNDOFF  # for underflow
-    if layout.is_expanded or layout.has_rare_columns:
+    sigma = exponent_errors(formula, layout, layout.norms)
+    errors = np.where(sigma < 0.5, sigma / (1 - sigma), 1) + DECAY_ROUNDINGS * ROUNDOFF
+    return ValueBounds(np.ones(sigma.shape[1]), np.sqrt(errors))
+
+
+def exponent_errors(formula: Formula, layout: Layout, norms: Norms) -> Floats:
+    """Per precision and row, a sigma such that the t of exp(-t) is off by sigma (1 + t) at most."""
+    gamma, d, (dense, rare) = -formula.scale / LOG2_E, layout.n_roundings, norms
+    sigma = np.zeros((2, len(dense))) + gamma * layout.n_terms * SMALLEST * ROUNDOFF  # underflow
+    if layout.is_expanded or layout.has_rare_columns or rare.any():
         cancelled = gamma * (dense + rare if layout.is_expanded else rare)
         growth = 5 if layout.guards_cancellation else 4 * cancelled + 1
         sigma += (d + 20) * (ROUNDOFF + ROUNDOFF[1]) / 2 * growth
     if not layout.is_expanded:
         sigma += (d + 6) * ROUNDOFF
-        sigma[0] += 3 * ROUNDOFF[0] * (layout.offsets() + 1)  # the coordinates are rounded first
-    errors = np.where(sigma < 0.5, sigma / (1 - sigma), 1) + DECAY_ROUNDINGS * ROUNDOFF
-    return ValueBounds(np.ones(len(dense)), np.sqrt(errors))
+        sigma[0] += 3 * ROUNDOFF[0] * (layout.offsets(norms) + 1)  # coordinates are rounded first
+    return sigma
 
 
 def dot_product_bounds(formula: Formula, layout: Layout) -> ValueBounds:
-    return bounds_from_norms(formula, layout.norms.dense + layout.norms.rare, layout.n_terms)
+    return bounds_from_norms(formula, layout.norms.dense + layout.norms.rare, layout.n_roundings)
 
 
 def bounds_from_norms(formula: Formula, norms: Floats, n_terms: int | Floats) -> ValueBounds:

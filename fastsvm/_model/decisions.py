@@ -13,7 +13,8 @@ from fastsvm._inputs.validation import canonical
 from fastsvm._kernels.callables import evaluate, with_row_access
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
-from fastsvm._model.few_rows import few_row_sums, is_few
+from fastsvm._model.few_rows import few_row_sums
+from fastsvm._model.float32_votes import Float32Votes
 from fastsvm._model.one_vs_one import machine_numbers
 from fastsvm._model.record import KernelModel
 from fastsvm._runtime.threads import threads_for
@@ -36,11 +37,16 @@ class SumMethod(NamedTuple):
 
 
 def decide(
-    model: KernelModel, X: Data, finish: Callable[[Floats], Array], given: SumMethod | None = None
+    model: KernelModel,
+    X: Data,
+    finish: Callable[[Floats], Array],
+    given: SumMethod | None = None,
+    votes_only: bool = False,
 ) -> Array:
     """Apply `finish` to the decision values of validated rows, block by block.
 
-    It gets a row per machine and a column per row of X, and returns a row per row of X.
+    It gets a row per machine and a column per row of X, and returns a row per row of X. With
+    `votes_only`, the values need only elect the right class.
     """
 
     def compute(block: Data) -> Array:
@@ -51,7 +57,7 @@ def decide(
         return finish(decisions)
 
     with np.errstate(over="ignore", invalid="ignore"):
-        method = given or _sum_method(model, X)
+        method = given or _sum_method(model, X, votes_only)
         if method.entries_per_row is None:
             return compute(X)
         return _in_blocks(X, max(method.entries_per_row, 4 * len(model.intercept)), compute)
@@ -81,14 +87,14 @@ def _sums(
     return sums
 
 
-def _sum_method(model: KernelModel, X: Data) -> SumMethod:
+def _sum_method(model: KernelModel, X: Data, votes_only: bool) -> SumMethod:
     kernel = model.kernel.kernel
     if not len(model.support):
         return SumMethod(lambda block: np.zeros((len(model.intercept), num_samples(block))), 1)
     if kernel == "linear" and model.coef is not None:
         return _by_weight_vectors(model.coef, X)
     if formula := model.kernel.formula:
-        return _by_formula(model, formula, X)
+        return _by_formula(model, formula, X, votes_only)
 
     def sums(block: Data) -> Floats:
         if callable(kernel):
@@ -99,8 +105,8 @@ def _sum_method(model: KernelModel, X: Data) -> SumMethod:
     return SumMethod(sums, num_samples(model.training_samples) if callable(kernel) else X.shape[1])
 
 
-def _by_formula(model: KernelModel, formula: Formula, X: Matrix) -> SumMethod:
-    if is_few(model, X.shape[0]) and (sums := few_row_sums(model, formula, X)) is not None:
+def _by_formula(model: KernelModel, formula: Formula, X: Matrix, votes_only: bool) -> SumMethod:
+    if (sums := few_row_sums(model, formula, X)) is not None:
         return SumMethod(lambda _: sums, None)
     vectors = canonical(model.support_vectors)
     layout = Layout(formula, vectors)
@@ -109,7 +115,17 @@ def _by_formula(model: KernelModel, formula: Formula, X: Matrix) -> SumMethod:
     else:
         is_in_place = not sp.issparse(X) and X.flags.c_contiguous and X.dtype.char in STORED_TYPES
         per_row = 1 if is_in_place else layout.width
-    return SumMethod(lambda block: _sums(model, layout.kernel(block), block.shape[0]), per_row)
+
+    def by_tiles(block: Matrix) -> Floats:
+        return _sums(model, layout.kernel(block), block.shape[0])
+
+    def for_doubtful(rows: Matrix) -> Floats:
+        return by_tiles(rows) if (sums := few_row_sums(model, formula, rows)) is None else sums
+
+    if votes_only and (votes := Float32Votes.if_quicker(model, formula, layout, X.shape[0])):
+        per_row = max(per_row, layout.width // LARGEST_EXCESS)  # the rows in doubt are copied
+        return SumMethod(lambda block: votes.sums(block, for_doubtful), per_row)
+    return SumMethod(by_tiles, per_row)
 
 
 def _by_weight_vectors(coef: Matrix, X: Matrix) -> SumMethod:

@@ -8,7 +8,9 @@ cimport cython
 
 from fastsvm._core.kernels.kernel cimport GROUP, Pack
 from fastsvm._core.runtime.thread_team cimport ThreadTeam
-from fastsvm._core.simd.loops cimport FLOAT64, Query, advance, ceil_div, loops_for, whole_strips
+from fastsvm._core.simd.loops cimport (
+    FLOAT32, FLOAT64, Query, advance, ceil_div, loops_for, whole_strips
+)
 
 
 # The arguments of `add_chunk_to_pack`. For one pack of targets, that adds the terms of a *chunk*:
@@ -131,13 +133,13 @@ cdef class Expander(Worker):
 def expand(Kernel kernel, const Py_ssize_t[::1] sources, const double[:, ::1] coef,
            const Py_ssize_t[::1] run_ends, const Py_ssize_t[:, ::1] outputs,
            const Py_ssize_t[::1] targets, double[:, ::1] sums, int n_threads,
-           Precision precision=FLOAT64):
+           bint float32=False):
     """Add an Expansion to `sums`, which has a row per output and a column per target."""
     cdef ThreadTeam team = ThreadTeam(1 if kernel.serial else n_threads)
     cdef Expander expander
     workers = [Expander(team, index, scratch_size(kernel)) for index in range(team.size)]
     for expander in workers:
-        expander.kernel, expander.precision = kernel, precision
+        expander.kernel, expander.precision = kernel, FLOAT32 if float32 else FLOAT64
         expander.targets, expander.sums = targets, sums
         expander.expansion = Expansion(
             &sources[0], len(sources), &coef[0, 0], len(coef), &run_ends[0], &outputs[0, 0]

@@ -22,6 +22,11 @@ from fastsvm._core.simd.loops cimport (
 METRICS = {"dot": DOT, "squared": SQUARED_DISTANCE, "manhattan": MANHATTAN}
 SHAPES = {"identity": IDENTITY, "decay": DECAY, "power": POWER, "tanh": TANH}
 
+cdef extern from "loops.h":
+    enum: RUN "FLOAT32_RUN"
+
+FLOAT32_RUN = RUN
+
 cdef enum:
     PANELS_BYTES = 1 << 21  # the most dense data in a pack, since each thread may hold one
 

@@ -15,6 +15,9 @@ enum {
     PANEL_BYTES = 64,
     /* Eight AVX2 vectors of float: enough independent sums to hide the latency of FMA. */
     STRIP = 64,
+    /* A float32 tile sums this many features at a time, and then adds up those sums. For wide rows
+     * that makes the bound on its rounding error several times smaller, at next to no cost. */
+    FLOAT32_RUN = 64,
 };
 
 typedef enum { DOT, SQUARED_DISTANCE, MANHATTAN } Metric;

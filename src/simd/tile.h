@@ -27,26 +27,34 @@ INLINE vec add_feature(const Metric metric, vec x, vec z, vec sum) {
 INLINE void compute_metric(const Metric metric, const int listed, const int n_rows,
                            const int n_vectors, const Query *queries, const real *strip,
                            ptrdiff_t width, int seeded, void **out, ptrdiff_t column) {
+    const ptrdiff_t count = queries->count, run = listed || BITS == 64 ? count : FLOAT32_RUN;
     for (int first = 0; first < STRIP_VECTORS; first += n_vectors) {
         const real *points = vector_in(strip, first, width);
         const ptrdiff_t at = column + first * LANES;
-        vec sums[MAX_ROWS][BROAD];
-        UNROLLED for (int r = 0; r < n_rows; r++)
-            UNROLLED for (int v = 0; v < n_vectors; v++)
-                sums[r][v] = seeded ? load((real *)out[r] + at + v * LANES) : splat(0);
-        for (ptrdiff_t k = 0; k < queries->count; k++) {
-            const real *feature = points + (listed ? queries->features[k] : k) * PANEL;
-            vec z[BROAD];
-            UNROLLED for (int v = 0; v < n_vectors; v++) z[v] = load(vector_in(feature, v, width));
-            UNROLLED for (int r = 0; r < n_rows; r++) {
-                vec x = splat(((const real *)queries[r].values)[k]);
+        ptrdiff_t k = 0;
+        do {
+            const int is_added = seeded || k > 0;
+            const ptrdiff_t stop = k + run < count ? k + run : count;
+            vec sums[MAX_ROWS][BROAD];
+            UNROLLED for (int r = 0; r < n_rows; r++)
+                UNROLLED for (int v = 0; v < n_vectors; v++) sums[r][v] = splat(0);
+            for (; k < stop; k++) {
+                const real *feature = points + (listed ? queries->features[k] : k) * PANEL;
+                vec z[BROAD];
                 UNROLLED for (int v = 0; v < n_vectors; v++)
-                    sums[r][v] = add_feature(metric, x, z[v], sums[r][v]);
+                    z[v] = load(vector_in(feature, v, width));
+                UNROLLED for (int r = 0; r < n_rows; r++) {
+                    vec x = splat(((const real *)queries[r].values)[k]);
+                    UNROLLED for (int v = 0; v < n_vectors; v++)
+                        sums[r][v] = add_feature(metric, x, z[v], sums[r][v]);
+                }
             }
-        }
-        UNROLLED for (int r = 0; r < n_rows; r++)
-            UNROLLED for (int v = 0; v < n_vectors; v++)
-                store((real *)out[r] + at + v * LANES, sums[r][v]);
+            UNROLLED for (int r = 0; r < n_rows; r++) {
+                real *to = (real *)out[r] + at;
+                UNROLLED for (int v = 0; v < n_vectors; v++)
+                    store(to + v * LANES, is_added ? load(to + v * LANES) + sums[r][v] : sums[r][v]);
+            }
+        } while (k < count);
     }
 }
 

@@ -40,9 +40,8 @@ def kernel_of(formula, A, B, skip_zeros=False):
 def weighted_sums(kernel, weights, n_targets, precision):
     sums, ends = np.zeros((len(weights), n_targets)), np.array([weights.shape[1]])
     outputs = np.arange(len(weights))[None]
-    expand(
-        kernel, np.arange(ends[0]), weights, ends, outputs, np.arange(n_targets), sums, 2, precision
-    )
+    sources, targets = np.arange(ends[0]), np.arange(n_targets)
+    expand(kernel, sources, weights, ends, outputs, targets, sums, 2, precision == FLOAT32)
     return sums
 
 

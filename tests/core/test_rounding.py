@@ -33,6 +33,7 @@ def with_rare_column(value):
 DATA = {
     "narrow": with_twins(rng.normal(size=(N_ROWS, 3))),
     "wide": with_twins(rng.normal(size=(N_ROWS, 60))),
+    "wider than a run": 1 + rng.random((N_ROWS, 300)) / 9,
     "offset": rng.normal(size=(N_ROWS, 20)) + 1e4,
     "fill value": np.where(
         np.eye(N_ROWS, 20) * (np.arange(20) == 0), 1e6, rng.random((N_ROWS, 20))
@@ -58,7 +59,8 @@ def exact_values(kernel, X):
 def computed_values(kernel, n_sources, n_targets, precision):
     sums, sources = np.zeros((n_sources, n_targets)), np.arange(n_sources)
     ends, targets = np.array([n_sources]), np.arange(n_targets)
-    expand(kernel, sources, np.eye(n_sources), ends, sources[None], targets, sums, 1, precision)
+    is_float32 = precision == PRECISIONS["float32"]
+    expand(kernel, sources, np.eye(n_sources), ends, sources[None], targets, sums, 1, is_float32)
     return sums
 
 

@@ -10,5 +10,5 @@ def expand(
     targets: Indices,
     sums: Floats,
     n_threads: int,
-    precision: int = ...,
+    float32: bool = ...,
 ) -> None: ...
