@@ -44,7 +44,7 @@ def read_scores(search: Any, x: str, y: str | None, metric: str | None) -> Score
     if np.isnan(means[rows]).all():
         raise ValueError(f"The search has no scores over the parameters {names}.")
 
-    values = [ordered(candidates[row][name] for row in rows) for name in names]
+    values = [ordered(candidates[row][name] for row in sorted(rows)) for name in names]
     cells: dict[tuple[int, ...], int] = {}  # each one's best row, the best cell first
     for row in rows:
         pairs = zip(names, values, strict=True)
@@ -68,8 +68,7 @@ def ordered(values: Iterable[Any]) -> list[Any]:
     """Distinct values, hashable or not: the numbers ascending, then others such as "scale"."""
     given = list(values)
     numbers = sorted({value for value in given if isinstance(value, Real)})
-    others = {repr(value): value for value in given if not isinstance(value, Real)}
-    return [*numbers, *(others[text] for text in sorted(others))]
+    return [*numbers, *{repr(v): v for v in given if not isinstance(v, Real)}.values()]
 
 
 def _metric_name(search: Any, metric: str | None) -> str:
