@@ -58,6 +58,8 @@ class Trials:
             grids = [{name: [value] for name, value in one.items()} for one in batch]
             with config_context(enable_metadata_routing=False):  # weights go to fits and scorer
                 results = self._search.set_params(param_grid=grids).fit(**self._data).cv_results_
+            if "mean_test_score" not in results:
+                raise ValueError("scoring must give a single number, which the search maximises.")
             for position, candidate in enumerate(batch):
                 rows[candidates.index(candidate)] = {k: v[position] for k, v in results.items()}
             best = np.fmax.reduce([row["mean_test_score"] for row in (*self._rows, *rows.values())])

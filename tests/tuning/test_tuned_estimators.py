@@ -161,8 +161,11 @@ def test_a_bar_and_dask_s_workers_change_nothing(capsys):
     models = [clone(expected).set_params(verbose=True).fit(X, Y)]
     n_fits = 2 * len(expected.cv_results_["params"])
     assert f"\r{n_fits} fits" in capsys.readouterr().err
-    options = {"processes": False, "n_workers": 2, "dashboard_address": None}
-    with Client(**options) as client, joblib.parallel_config(backend="dask"):
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        Client(processes=False, n_workers=2, **local) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
         models.append(clone(expected).set_params(n_jobs=-1).fit(X, Y))
         assert client.cluster.scheduler.n_tasks > 0
     for model in models:
@@ -202,15 +205,16 @@ def test_ordinary_differences_between_columns_get_no_warning():
         (SVCCV(), (X, np.arange(60) == 0), "fold has only 1 class"),
         (SVCCV(), (X * 1e200, Y), "overflow"),
         (SVCCV(), (X * 1e-200, Y), "underflow"),
+        (SVCCV(Cs=[1], scoring=lambda *_: {"a": 1}), (X, Y), "single number"),
         (SVCCV(cv=[]), (X, Y), "no split"),
         (SVRCV(cv=LeaveOneOut()), (X[:4], Y[:4]), "No candidate has a finite score"),
     ],
 )
 def test_bad_input_is_refused_and_changes_nothing(model, data, message):
-    before = pickle.dumps(model)
+    before = vars(model).copy()
     with pytest.raises(ValueError, match=message):
         model.fit(*data)
-    assert pickle.dumps(model) == before
+    assert vars(model) == before
 
 
 @pytest.mark.parametrize(
