@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 
 from fastsvm._core.simd import loops
 from fastsvm._sharing import metric_table
+from fastsvm._training.training_set import TrainingSet
 
 matplotlib.use("agg")
 
@@ -37,3 +38,17 @@ def tables(monkeypatch):
 
     monkeypatch.setattr(metric_table, "extend_table", counted)
     return counts
+
+
+@pytest.fixture
+def starts(monkeypatch):
+    """Whether each fit of a kernel estimator began at an earlier solution."""
+    are_warm, starting_coef = [], TrainingSet.starting_coef
+
+    def recorded(*arguments):
+        coef = starting_coef(*arguments)
+        are_warm.append(coef is not None)
+        return coef
+
+    monkeypatch.setattr(TrainingSet, "starting_coef", recorded)
+    return are_warm

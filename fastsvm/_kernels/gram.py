@@ -13,7 +13,7 @@ from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
 from fastsvm._kernels.rounding import ValueBounds, dot_product_bounds, radial_bounds, survey
-from fastsvm._typing import Floats, Indices, Matrix
+from fastsvm._typing import Floats, Matrix
 
 # Kernel values are float32 only if they, and what they are made of, stay this close to 1. That
 # leaves room for their products with one another.
@@ -90,7 +90,7 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
     kernel, is_linear = layout.kernel(), formula.shape == "identity"
     return Gram(
         kernel,
-        LinearSums(X, origin) if is_linear else _formula_sums(kernel, bounds),
+        LinearSums(X, origin) if is_linear else formula_sums(kernel, bounds),
         diagonal,
         # The linear kernel's sums are so cheap that the proof may as well recompute every row.
         bounds._replace(lengths=np.full(len(norms), np.inf)) if is_linear else bounds,
@@ -142,7 +142,7 @@ def suits_float32(formula: Formula, layout: Layout) -> bool:
     return is_usual and in_float32_range(norm**0.5, abs(formula.scale) ** 0.5)
 
 
-def _formula_sums(kernel: Kernel, bounds: ValueBounds) -> BoundedSums:
+def formula_sums(kernel: Kernel, bounds: ValueBounds) -> BoundedSums:
     factors = bounds.error_factors[1]
     is_mirrored = SymmetricSums.suits(kernel, bounds.lengths, factors)
     return SymmetricSums(kernel, factors) if is_mirrored else TiledSums(kernel, factors)

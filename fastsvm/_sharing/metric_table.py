@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._core import costs
-from fastsvm._core.kernels.bounded_sums import TiledSums
 from fastsvm._core.kernels.fingerprints import are_equal
 from fastsvm._core.kernels.linear_sums import LinearSums
 from fastsvm._core.kernels.metric_kernel import MetricKernel
@@ -15,7 +14,7 @@ from fastsvm._core.kernels.tabulation import extend_table
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.columns import dense_if_cheap
 from fastsvm._kernels.formulas import Formula
-from fastsvm._kernels.gram import LARGEST_VALUE, Gram, in_float32_range
+from fastsvm._kernels.gram import LARGEST_VALUE, Gram, formula_sums, in_float32_range
 from fastsvm._kernels.layout import LARGEST_CANCELLED, Layout
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._runtime.threads import threads_for
@@ -115,7 +114,7 @@ class MetricTable:
                 largest = largest if formula.scale * norms.max() < np.inf else np.inf
         fits_float32 = in_float32_range(largest)
         if formula.shape != "identity":
-            sums = TiledSums(kernel, bounds.error_factors[1])
+            sums = formula_sums(kernel, bounds)
             return Gram(kernel, sums, diagonal, bounds, largest, fits_float32)
         # As without a table, the proof recomputes every row through the weight vector.
         bounds, X = bounds._replace(lengths=np.full(len(places), np.inf)), coordinates.points

@@ -115,9 +115,7 @@ class SharedWork:
                 return None
             found: Located | None = Located(support.table, support.table.places_of(targets))
             if found and found.n_missing:
-                found = self._tables.admit_for_prediction(
-                    targets, found, formula, model
-                )
+                found = self._tables.admit_for_prediction(targets, found, formula, model)
             if found is None:
                 return None
             self._note_use(found, n_fits=0)

@@ -15,7 +15,6 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastsvm import SVC
 from fastsvm._sharing import metric_table
-from fastsvm._training.training_set import TrainingSet
 from fastsvm.model_selection import GridSearchCV
 
 PIPELINE_GRID = {"svc__C": [0.1, 0.3, 1, 3]}  # enough fits for a table of each fold to pay
@@ -57,19 +56,12 @@ def test_training_scores_come_from_transform(scoring, later):
     ],
 )
 @pytest.mark.parametrize("in_pipeline", [False, True])
-def test_only_a_convex_fit_starts_from_another(params, is_warm, in_pipeline, monkeypatch):
-    starts, earlier_coef = [], TrainingSet.starting_coef
-
-    def recorded(*arguments):
-        starts.append(earlier_coef(*arguments))
-        return starts[-1]
-
-    monkeypatch.setattr(TrainingSet, "starting_coef", recorded)
+def test_only_a_convex_fit_starts_from_another(params, is_warm, in_pipeline, starts):
     model, grid = SVC(**params), {"C": [0.1, 1]}
     if in_pipeline:
         model, grid = make_pipeline(model), {"svc__C": grid["C"]}
     GridSearchCV(model, grid, cv=2, refit=False, error_score="raise").fit(rbf_kernel(X), y)
-    assert sum(start is not None for start in starts) == 2 * is_warm
+    assert sum(starts) == 2 * is_warm
 
 
 @pytest.mark.parametrize("head", [[], [StandardScaler()]])

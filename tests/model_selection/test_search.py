@@ -13,6 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -104,6 +105,31 @@ def test_a_pipeline_with_weights_and_swapped_steps(scoring):
     ]
     params = {"last__sample_weight": 1 + np.arange(len(y)) % 3}
     compare(model, grid, X, y, params, scoring=scoring)
+
+
+def undersampled(svm):
+    pipeline = pytest.importorskip("imblearn.pipeline").Pipeline
+    sampler = pytest.importorskip("imblearn.under_sampling").RandomUnderSampler(random_state=0)
+    return pipeline([("sample", sampler), ("scale", StandardScaler()), ("svc", svm)]), "svc__"
+
+
+def nested(svm):
+    return make_pipeline(StandardScaler(), make_pipeline(svm)), "pipeline__svc__"
+
+
+def one_against_the_rest(svm):
+    model = Pipeline([("scale", StandardScaler()), ("each", OneVsRestClassifier(svm))])
+    return model, "each__estimator__"
+
+
+@pytest.mark.parametrize("wrapped", [undersampled, nested, one_against_the_rest])
+def test_any_pipeline_shares_a_table_per_fold(wrapped, tables, starts):
+    X, y = data_for(SVC(), width=WIDE)
+    model, prefix = wrapped(SVC(tol=TIGHT))
+    grid = {prefix + name: values for name, values in GRID.items()}
+    compare(model, grid, X, y, return_train_score=False, refit=False)
+    assert 2 * len(X) < sum(tables) <= 3 * len(X)
+    assert np.mean(starts[: len(starts) // 2]) == pytest.approx(2 / 3)  # all but the least C
 
 
 def test_routed_metadata():

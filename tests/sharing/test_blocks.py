@@ -1,0 +1,159 @@
+"""How far a block of `shared_work` reaches: in time, in memory, and over threads and processes."""
+
+import gc
+import os
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from samples import data_for, run_python
+from searches import TIGHT, WIDE
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fastsvm import SVC, shared_work
+from fastsvm._sharing import tables as policy
+from fastsvm._sharing.blocks import current_work, privately_shared_work
+
+X, y = data_for(SVC(), 400, WIDE, n_classes=2)
+MIB = 2**20
+ONE_TABLE = 2.2  # MiB: room for the values and a copy of X, but not for two of each
+
+
+@pytest.fixture
+def traced():
+    """A function that gives the bytes allocated since the test began."""
+    SVC().fit(X, y).predict(X)
+    gc.disable()  # freeing must not wait for the collector
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    gc.enable()
+
+
+def test_nothing_is_remembered_outside(tables):
+    before = SVC().fit(X, y).dual_coef_
+    for _ in range(2):
+        with shared_work():
+            SVC().fit(X, y)
+    np.testing.assert_array_equal(SVC().fit(X, y).dual_coef_, before)
+    assert tables == [len(X)] * 2
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_memory_is_freed_on_exit(fails, traced):
+    with suppress(KeyError), shared_work():
+        model = SVC().fit(X, y)
+        held = traced()
+        if fails:
+            raise KeyError
+    assert held - traced() > 8 * len(X) ** 2
+    assert traced() < model.support_vectors_.nbytes + MIB / 10
+
+
+@pytest.mark.parametrize("cache_size", [0.01, 1, ONE_TABLE, 5])
+def test_memory_stays_within_the_limit(cache_size, traced):
+    rng = np.random.default_rng(0)
+    with shared_work(cache_size):
+        for factor in np.repeat([1, 2, 3], 5):
+            rows = rng.permutation(len(X))[:250]
+            SVC().fit(factor * X[rows], y[rows]).predict(factor * X)
+            assert current_work().nbytes <= cache_size * MIB
+            assert traced() < (cache_size + 0.1) * MIB
+
+
+def test_more_folds_than_fit_do_not_take_turns(tables):
+    with shared_work(ONE_TABLE):
+        for C in 1, 2, 4:
+            cross_val_score(make_pipeline(StandardScaler(), SVC(C=C)), X, y, cv=KFold(4))
+    assert tables.count(300) == 1
+
+
+def test_an_idle_table_makes_way_for_rows_that_return(tables):
+    with shared_work(ONE_TABLE):
+        for factor in 1, 1, 2, 2, 2, 2:
+            SVC().fit(factor * X, y)
+    assert tables == [len(X)] * 2
+
+
+def test_tables_that_are_never_reused_are_soon_no_longer_made(tables):
+    with shared_work():
+        for factor in range(1, 2 * policy.MOST_UNPROVEN):
+            SVC().fit(factor * X[:40], y[:40])
+    assert len(tables) == policy.MOST_UNPROVEN
+
+
+def test_a_dear_table_waits_until_fits_have_cost_as_much(tables, monkeypatch):
+    monkeypatch.setattr(policy, "SMALL_PRICE", 0)
+    with shared_work():
+        SVC().fit(X, y)
+        assert not tables
+        for gamma in 0.001, 0.002, 0.004:
+            SVC(gamma=gamma).fit(X, y)
+    assert tables == [len(X)]
+
+
+def test_nested_blocks_share_within_the_largest_limit(tables):
+    with shared_work():
+        with shared_work(0.001):
+            SVC().fit(X, y)
+        SVC().fit(X, y)
+    assert tables == [len(X)]
+    with shared_work(0.1):
+        with shared_work():
+            SVC().fit(X, y)
+            assert current_work().nbytes > MIB
+        assert current_work().nbytes <= 0.1 * MIB
+    assert current_work() is None
+
+
+@pytest.mark.parametrize("cache_size", [ONE_TABLE, 100])
+@pytest.mark.parametrize("has_own_block", [False, True])
+def test_threads_share_safely(cache_size, has_own_block, tables):
+    def job(seed):
+        rows = np.random.default_rng(seed).permutation(len(X))[: 150 + 10 * seed]
+        return SVC(C=1 + seed % 3, tol=TIGHT).fit(X[rows], y[rows]).decision_function(X)
+
+    def job_in_a_block(seed):
+        with shared_work(cache_size):
+            return job(seed)
+
+    expected = list(map(job, range(12)))
+    with ThreadPoolExecutor(4) as pool:
+        if has_own_block:
+            found = list(pool.map(job_in_a_block, range(12)))
+        else:
+            with shared_work(cache_size):
+                found = list(pool.map(job, range(12)))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert tables
+    assert current_work() is None
+
+
+def test_a_search_leaves_other_threads_alone():
+    with privately_shared_work(200), ThreadPoolExecutor(1) as pool:
+        assert current_work() is not None
+        assert pool.submit(current_work).result() is None
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_starts_outside_the_block():
+    code = """
+        import os
+        from fastsvm._sharing.blocks import current_work
+        with fastsvm.shared_work(), current_work()._lock:
+            if not (child := os.fork()):
+                print(current_work(), fastsvm.SVC().fit([[0], [1]], [0, 1]).predict([[1]]))
+        if child:
+            print(os.wait()[1])
+    """
+    assert run_python(code).splitlines() == ["None [1]", "0"]
+
+
+@pytest.mark.parametrize("cache_size", [0, -1, np.nan, "1GB", None])
+def test_an_invalid_size_is_refused_at_once(cache_size):
+    with pytest.raises(ValueError, match="'cache_size' parameter of shared_work"):
+        shared_work(cache_size)

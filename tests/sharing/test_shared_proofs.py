@@ -1,0 +1,67 @@
+"""With values from a table and a start from another fit, every promise of a plain fit holds."""
+
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from core.test_rounding import COEF0, DATA, GAMMA, N_ROWS, computed_values, exact_values
+from guarantee.generator import generate
+from guarantee.kernel_oracle import needs_extended_precision
+from guarantee.verdicts import judge
+from samples import KERNELS
+from sklearn.base import clone
+
+from fastsvm import shared_work
+from fastsvm._core.simd.loops import PRECISIONS
+from fastsvm._kernels.formulas import FORMULAS
+from fastsvm._kernels.linear import Coordinates
+from fastsvm._sharing import work
+from fastsvm._sharing.metric_table import MetricTable
+from fastsvm._sharing.rows import HashedRows
+
+pytestmark = needs_extended_precision
+
+CASES = [
+    case
+    for case in map(generate, range(100))
+    if getattr(case.model, "kernel", None) in KERNELS and len(case.y) <= 300
+]
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("name", DATA)
+def test_no_value_exceeds_its_bounds(name, kernel):
+    """The table is made in two steps, about two centres, and for another gamma."""
+    X, formula = DATA[name], FORMULAS[kernel](GAMMA, COEF0, 3)
+    other = FORMULAS[kernel](1.3 * GAMMA, COEF0, 3)
+    table = MetricTable.extending(None, HashedRows.of(X[:20]), other, 20)
+    table = MetricTable.extending(table, HashedRows.of(X[20:]), formula, N_ROWS + 3)
+    assert table.suits(X, formula)
+    gram = table.gram(formula, table.places_of(HashedRows.of(X)), Coordinates(X), N_ROWS)
+    exact = exact_values(kernel, X)
+    assert np.all(np.abs(exact) <= np.outer(gram.bounds.lengths, gram.bounds.lengths) * (1 + 1e-13))
+    for precision, factors in zip(PRECISIONS.values(), gram.bounds.error_factors, strict=True):
+        errors = np.abs(computed_values(gram.kernel, N_ROWS, N_ROWS, precision) - exact)
+        assert np.all(errors <= np.outer(factors, factors))
+
+
+def judge_after_other_fits(case):
+    """The first has other rows and another gamma, and the second offers a start."""
+    first, n_rows = clone(case.model), len(case.y)
+    if not isinstance(first.gamma, str):
+        first.set_params(gamma=first.gamma / 100)
+    with shared_work():
+        for model, rows in (first, slice(n_rows // 3, None)), (clone(case.model), slice(-1)):
+            weights = None if case.weights is None else case.weights[rows]
+            with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+                model.fit(case.X[rows], case.y[rows], weights)
+        return judge(case)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.seed)
+def test_generated_fits_end_as_well_as_plain_ones(case, monkeypatch):
+    monkeypatch.setattr(work, "LOOKUP_COST", 0)  # so that narrow rows get tables too
+    verdict = judge_after_other_fits(case)
+    assert not verdict.misses, str(case)
+    assert not verdict.has_given_up or judge(case).has_given_up, str(case)

@@ -1,0 +1,170 @@
+"""Within `shared_work`, any tool's fits reuse each other's work and give the plain results."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from samples import KERNEL_ESTIMATORS, KERNELS, data_for, decisions, text_like
+from searches import TIGHT, WIDE
+from sklearn.base import clone
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fastsvm import SVC, SVR, shared_work
+from fastsvm._model import decisions as plain_decisions
+from fastsvm._sharing import rows
+
+X, y = data_for(SVC(), 150, WIDE)
+X.flags.writeable = False
+
+
+def assert_as_plain(job):
+    expected = job()
+    with shared_work():
+        np.testing.assert_allclose(job(), expected, atol=1e-5)
+
+
+def held_out_decisions(model, X, y):
+    return np.concatenate(
+        [decisions(clone(model).fit(X[a], y[a]), X[b]) for a, b in KFold(3).split(X)]
+    )
+
+
+def mostly_rare_columns(X):
+    return sp.hstack([X, text_like(len(X), 90_000)], "csr")
+
+
+@pytest.mark.parametrize("estimator", KERNEL_ESTIMATORS)
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sp.csr_array, mostly_rare_columns])
+def test_one_table_serves_all_folds_and_gammas(estimator, form, tables):
+    X, y = data_for(estimator(), 150, WIDE)
+    models = [estimator(gamma=gamma, tol=TIGHT) for gamma in ("scale", 0.001, 0.01)]
+    assert_as_plain(lambda: [held_out_decisions(model, form(X), y) for model in models])
+    assert sum(tables) == len(y)
+
+
+def test_one_table_serves_all_kernels_of_a_metric(tables):
+    models = [SVC(kernel=kernel, gamma=0.002, tol=TIGHT) for kernel in KERNELS]
+    assert_as_plain(lambda: [held_out_decisions(model, X, y) for model in models])
+    assert sum(tables) == 3 * len(X)
+
+
+def test_a_scaler_makes_a_table_for_each_fold(tables):
+    models = [make_pipeline(StandardScaler(), SVC(C=C, tol=TIGHT)) for C in (1, 0.1, 10)]
+    assert_as_plain(lambda: [held_out_decisions(model, X, y) for model in models])
+    assert sum(tables) == 3 * len(X)
+
+
+def test_other_labels_share_values_but_no_start(tables, starts):
+    model = OneVsRestClassifier(SVC(tol=TIGHT))
+    assert_as_plain(lambda: clone(model).fit(X, y).decision_function(X))
+    assert tables == [len(X)]
+    assert not any(starts)
+
+
+def test_rows_are_known_in_any_order_type_and_container(tables):
+    whole, order = X.round(), np.random.default_rng(0).integers(len(X), size=200)
+    whole[whole == 0] = 0  # not -0, which an integer lacks
+    forms = np.asarray, np.int8, np.float32, np.asfortranarray, pd.DataFrame, np.ndarray.tolist
+
+    def job():
+        SVC().fit(whole, y)
+        parts = [form(whole[order]) for form in forms]
+        return [SVC(tol=TIGHT).fit(part, y[order]).decision_function(part) for part in parts]
+
+    assert_as_plain(job)
+    assert tables == [len(X)]
+
+
+def test_predictions_come_from_the_table(monkeypatch):
+    earlier = SVC().fit(X[:100], y[:100])  # even for a model from outside the block
+    expected = earlier.decision_function(X)
+    monkeypatch.delattr(plain_decisions, "_sum_method")
+    with shared_work():
+        SVC(gamma=1e-4).fit(X, y)
+        np.testing.assert_allclose(earlier.decision_function(X), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize("is_hash_useless", [False, True])
+def test_data_changed_in_place_gets_no_stale_values(form, is_hash_useless, monkeypatch):
+    if is_hash_useless:
+        monkeypatch.setattr(rows, "fingerprints", lambda X: np.zeros(X.shape[0], np.uint64))
+
+    def job():
+        data, results = form(X.copy()), []
+        for _ in range(2):
+            model = SVC(tol=TIGHT).fit(data, y)
+            for changed in None, data, model.support_vectors_:
+                if changed is not None:
+                    (changed.data if sp.issparse(changed) else changed.ravel())[-1] += 5
+                results.append(model.decision_function(data))
+        return results
+
+    assert_as_plain(job)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
+@pytest.mark.parametrize("value", [1e4, 1e20, 1e200])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_an_extreme_row_in_an_earlier_fit_leaves_a_later_one_alone(kernel, value):
+    spoilt, model = X.copy(), SVC(kernel=kernel, gamma=0.005, tol=TIGHT)
+    spoilt[0] = value
+
+    def job():
+        with pytest.raises(ValueError, match="overflow") if value > 1e99 else nullcontext():
+            clone(model).set_params(kernel="poly" if value > 1e99 else kernel).fit(spoilt, y)
+        model.fit(spoilt[1:], y[1:])
+        assert model.kkt_violation_ <= TIGHT
+        return model.decision_function(spoilt[1:])
+
+    assert_as_plain(job)
+
+
+def test_distances_that_lack_the_digits_for_a_gamma_are_computed_again(tables):
+    clusters = X / 100 + 1e6 * (np.arange(len(X)) % 2)[:, None]
+    models = [SVC(gamma=gamma, tol=TIGHT) for gamma in (1e-14, 50, 1e-14, 100)]
+    assert_as_plain(lambda: [one.fit(clusters, y).decision_function(clusters) for one in models])
+    assert tables == [len(X)] * 2
+
+
+@pytest.mark.parametrize("estimator", KERNEL_ESTIMATORS)
+def test_a_fit_starts_from_one_on_nearly_the_same_rows(estimator):
+    X, y = data_for(estimator(), 300)  # too narrow for a table
+    X, y = np.vstack([X, X[:50]]), np.r_[y, y[:50]]
+    order = np.random.default_rng(0).permutation(len(X))
+    plain = estimator(tol=TIGHT, gamma=0.3).fit(X[order], y[order])
+    with shared_work():
+        clone(plain).fit(X, y)
+        shared = clone(plain).fit(X[order], y[order])
+    assert np.sum(shared.n_iter_) < np.sum(plain.n_iter_) / 10
+    np.testing.assert_allclose(decisions(shared, X), decisions(plain, X), atol=1e-5)
+
+
+def test_leave_one_out_learns_nothing_from_the_row_left_out(starts):
+    model, cv = SVR(kernel="linear", tol=TIGHT), KFold(20)
+    assert_as_plain(lambda: cross_val_predict(model, X[:20], X[:20, 0], cv=cv))
+    assert sum(starts) == 19
+
+
+@pytest.mark.parametrize(
+    "params", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}, {"max_iter": 10**6}]
+)
+def test_no_start_is_offered_where_it_could_change_the_result(params, starts):
+    with shared_work():
+        for _ in range(2):
+            SVC(**params).fit(X, y)
+    assert starts == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [(X[:, 0], "continuous"), (np.array([1, "a", None] * 50), "Unknown label"), (0 * y, "1 class")],
+)
+def test_bad_labels_get_their_usual_errors(labels, message):
+    with shared_work(), pytest.raises(ValueError, match=message):
+        SVC().fit(X, labels)
