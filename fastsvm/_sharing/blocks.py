@@ -82,7 +82,7 @@ def shared_work(cache_size: float = 1024) -> AbstractContextManager[None]:
     ----------
     cache_size : float, default=1024
         The most memory for shared work, in MiB, taken as needed. n rows need 8 n² bytes and a copy
-        of themselves. More than fit in it share only their solutions.
+        of themselves. Fits on rows that need more share only their solutions.
 
     Returns
     -------
@@ -97,7 +97,7 @@ def shared_work(cache_size: float = 1024) -> AbstractContextManager[None]:
     >>> with shared_work():
     ...     scores = [cross_val_score(SVC(C=C), X, y).mean() for C in (0.1, 1, 10)]
     >>> [round(float(score), 2) for score in scores]
-    [0.92, 0.96, 0.97]
+    [0.93, 0.96, 0.97]
     """
     return _open_blocks.opening(_in_bytes(cache_size))
 

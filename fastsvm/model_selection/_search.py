@@ -13,11 +13,11 @@ class GridSearchCV(model_selection.GridSearchCV):
     """An exhaustive search over parameters that shares work among its fits.
 
     It has the parameters, attributes and methods of
-    :class:`sklearn.model_selection.GridSearchCV`. For a kernel estimator, alone or as the last step
-    of a ``Pipeline``, it computes each kernel matrix once if that fits in the estimator's
-    `cache_size`, starts each C from the solution for the one below, and fits the earlier steps once
-    per fold and setting. Any other estimator is fitted the ordinary way. `verbose` shows a progress
-    bar. With callbacks, or a subclass's own ``_run_search``, the whole search is scikit-learn's.
+    :class:`sklearn.model_selection.GridSearchCV`. A kernel estimator, alone or in any pipeline or
+    wrapper, is fitted as within :func:`fastsvm.shared_work` with the estimator's own `cache_size`,
+    and starts each C from the solution for the one below. The earlier steps of a ``Pipeline`` are
+    fitted once per fold and setting. `verbose` shows a progress bar. With callbacks, or a
+    subclass's own ``_run_search``, the whole search is scikit-learn's.
 
     Examples
     --------
