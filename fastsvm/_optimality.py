@@ -14,7 +14,8 @@ def slopes(
     coef: Floats, gradient: Floats, lower: Floats, upper: Floats, epsilon: float
 ) -> tuple[Floats, Floats]:
     """Upward and downward. They are -inf and inf where a bound forbids the move."""
-    up = gradient - np.where(coef >= 0, epsilon, -epsilon)
-    down = gradient - np.where(coef > 0, epsilon, -epsilon)
-    up[coef >= upper], down[coef <= lower] = -np.inf, np.inf
-    return up, down
+    up = down = gradient
+    if epsilon:
+        up = gradient - np.where(coef >= 0, epsilon, -epsilon)
+        down = gradient - np.where(coef > 0, epsilon, -epsilon)
+    return np.where(coef >= upper, -np.inf, up), np.where(coef <= lower, np.inf, down)

@@ -107,6 +107,13 @@ class Solutions:
             primal={},
         )
 
+    def check_finite(self) -> None:
+        if not (np.isfinite(self.gradient).all() and np.isfinite(self.multipliers).all()):
+            raise ValueError(
+                "The dual coefficients or intercepts are not finite: they overflow float64. "
+                "Lower C, or scale X and y, for example with StandardScaler."
+            )
+
 
 class Settings(NamedTuple):
     """The user's `cache_size`, `shrinking` and `max_iter`, in the solver's units."""

@@ -49,16 +49,7 @@ FORMULAS: dict[str, Callable[[float, float, int], Formula]] = {
 }
 
 
-def resolve_gamma(gamma: float | str, X: Matrix) -> float:
-    """The number that "scale" or "auto" stands for."""
-    if not isinstance(gamma, str):
-        return float(gamma)
-    with np.errstate(all="ignore"):  # an overflow is reported with the kernel's
-        variance = _variance(X) if gamma == "scale" else 1.0
-        return float(1 / (X.shape[1] * variance)) if variance else 1.0
-
-
-def _variance(X: Matrix) -> float:
+def entry_variance(X: Matrix) -> float:
     """The variance of all entries together."""
     if not sp.issparse(X):
         means, variances, _ = column_moments(X)
@@ -69,3 +60,14 @@ def _variance(X: Matrix) -> float:
     (mean,), (variance,), _ = column_moments(X.data[: X.nnz, None])
     share = X.nnz / (float(X.shape[0]) * X.shape[1])
     return float(share * (variance + (1 - share) * mean**2))
+
+
+def resolve_gamma(
+    gamma: float | str, X: Matrix, variance_of: Callable[[Matrix], float] = entry_variance
+) -> float:
+    """The number that "scale" or "auto" stands for."""
+    if not isinstance(gamma, str):
+        return float(gamma)
+    with np.errstate(all="ignore"):  # an overflow is reported with the kernel's
+        variance = variance_of(X) if gamma == "scale" else 1.0
+        return float(1 / (X.shape[1] * variance)) if variance else 1.0

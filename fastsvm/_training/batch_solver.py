@@ -53,11 +53,7 @@ class BatchSolver:
     ) -> Solutions:
         watch = (lambda now: self._show(problems, now)) if self._bar.is_shown else None
         solutions = self._data.solve(gram, problems, start, folds, watch)
-        if not (np.isfinite(solutions.gradient).all() and np.isfinite(solutions.multipliers).all()):
-            raise ValueError(
-                "The dual coefficients or intercepts are not finite: they overflow float64. "
-                "Lower C, or scale X and y, for example with StandardScaler."
-            )
+        solutions.check_finite()
         self._record(problems, solutions)
         if folds is not None and self.outcome.status != Status.DIVERGED:
             complete_folds(gram, problems, solutions, folds, self._data.solve)

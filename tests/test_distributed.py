@@ -1,0 +1,297 @@
+"""Fits on a real cluster of two worker processes, with working sets cut down to suit small data."""
+
+import os
+import pickle
+import signal
+import time
+from collections import Counter
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from distributed import Client, LocalCluster, get_task_stream
+from distributed.utils import key_split
+from optimality import violation
+from samples import KERNEL_ESTIMATORS, SLACK, data_for, decisions, dense, text_like
+from sklearn import svm
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from fastsvm import SVC, SVR, LinearSVC, NuSVC
+from fastsvm._runtime.threads import available_threads
+from fastsvm.distributed import _cluster, _fit, _rounds, fit
+from fastsvm.distributed._worker import worker_threads
+
+N_ROWS, WORKING_SET, TOL = 400, 192, 1e-4
+X, y = data_for(SVC(), N_ROWS, n_classes=2)
+
+
+@pytest.fixture(scope="module")
+def shared_client(tmp_path_factory):
+    options = {"host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=2,
+            local_directory=tmp_path_factory.mktemp("workers"),
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            **options,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def client(shared_client, monkeypatch):
+    monkeypatch.setattr(_fit, "LEAST_CLUSTER_WORK", 0)
+    monkeypatch.setattr(_rounds, "WORKING_SET", WORKING_SET)
+    monkeypatch.setattr(_rounds, "LARGEST_WORKING_SET", WORKING_SET)
+    return shared_client
+
+
+@pytest.fixture
+def tasks(monkeypatch):
+    """Counts the fit's tasks by name and by worker."""
+    counts, submit = Counter(), Client.submit
+
+    def counted(client, function, *args, **options):
+        counts.update([function.__name__, (function.__name__, *options.get("workers", ()))])
+        return submit(client, function, *args, **options)
+
+    monkeypatch.setattr(Client, "submit", counted)
+    return counts
+
+
+def in_round(monkeypatch, number, action):
+    """Call `action` once, when the client learns the result of this round."""
+    record, count = _rounds.SpreadProblem._record, iter(range(1, 10**6))
+
+    def recorded(problem, move):
+        if next(count) == number:
+            action()
+        record(problem, move)
+
+    monkeypatch.setattr(_rounds.SpreadProblem, "_record", recorded)
+
+
+def kill(client, worker=None):
+    pids = client.run(os.getpid)
+    os.kill(pids[worker or min(pids)], signal.SIGKILL)
+
+
+def assert_workers_empty(client):
+    deadline = time.monotonic() + 10
+    while any(client.run(lambda dask_worker: len(dask_worker.data)).values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def assert_as_local(model, X, y, sample_weight=None):
+    local = clone(model).fit(X, y, sample_weight)
+    assert vars(model).keys() == vars(local).keys()
+    for name, value in vars(local).items():
+        assert type(getattr(model, name)) is type(value), name
+    assert (model.shape_fit_, model.fit_status_) == (local.shape_fit_, 0)
+    assert model.gamma_ == pytest.approx(local.gamma_, rel=1e-12)
+    assert violation(model, X, y, sample_weight) <= SLACK * model.kkt_violation_ + 1e-12
+    assert model.kkt_violation_ <= model.tol
+    np.testing.assert_array_equal(dense(model.support_vectors_), dense(X)[model.support_])
+    # NuSVC's decisions are divided by its margin, and their errors with them.
+    scale = np.abs(dense(model.dual_coef_)).max() if isinstance(model, NuSVC) else 1
+    np.testing.assert_allclose(decisions(model, X), decisions(local, X), atol=5 * scale * model.tol)
+    return local
+
+
+def uneven_chunks(X):
+    return da.from_array(X, chunks=((150, 0, X.shape[0] - 151, 1), 3))
+
+
+KINDS = {"array": np.asarray, "sparse": sp.csr_matrix, "dask": uneven_chunks}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("estimator", KERNEL_ESTIMATORS)
+def test_each_estimator_and_kind_of_input(estimator, kind, client, tasks):
+    model = estimator(tol=TOL)
+    X, y = data_for(model, N_ROWS, n_classes=2)
+    weights = np.random.default_rng(0).integers(0, 9, N_ROWS) / 4
+    assert fit(model, KINDS[kind](X), y, weights) is model
+    assert_as_local(model, sp.csr_matrix(X) if kind == "sparse" else X, y, weights)
+    assert all(tasks["advance", worker] > 1 for worker in client.nthreads())
+    assert all(tasks["prove", worker] for worker in client.nthreads())
+    assert b"dask" not in pickle.dumps(model)
+    assert b"distributed" not in pickle.dumps(model)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "laplacian"])
+def test_rare_columns_in_sparse_chunks(kernel):
+    X = text_like(N_ROWS, 3000)
+    chunks = da.from_array(X, chunks=(100, -1), asarray=False)
+    model = fit(SVC(kernel=kernel, tol=TOL), chunks, da.from_array(y))
+    assert_as_local(model, X, y)
+
+
+@pytest.mark.parametrize("kind", ["array", "dask"])
+def test_the_linear_kernel_far_from_the_origin(kind):
+    model = fit(SVC(kernel="linear", tol=TOL), KINDS[kind](X + 1e7), y)
+    near = SVC(kernel="linear", tol=TOL).fit(X, y)
+    np.testing.assert_allclose(model.coef_, near.coef_, atol=5 * TOL)
+    np.testing.assert_allclose(decisions(model, X + 1e7), decisions(near, X), atol=20 * TOL)
+
+
+def test_the_proof_covers_float32s_errors():
+    """Near twins of mixed labels get large coefficients that cancel."""
+    twins = X.copy()
+    twins[:24] = X[0] + 1e-4 * X[:24]
+    assert_as_local(fit(SVC(C=1000, gamma=2), twins, y), twins, y)
+
+
+def test_a_tol_that_needs_float64_on_sorted_rows_of_unknown_number():
+    X_sorted, y_sorted = X[y.argsort()], np.sort(y)
+    chunks = da.from_array(X_sorted, chunks=(200, -1))
+    model = fit(SVC(tol=1e-9), chunks[chunks[:, 0] < np.inf], y_sorted)
+    assert_as_local(model, X_sorted, y_sorted)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "kind", "task"),
+    [(2, "dask", "advance"), (6, "array", "solve_group"), (6, "dask", "solve_group")],
+)
+def test_labels_class_weights_and_probabilities(n_classes, kind, task, tasks):
+    X, codes = data_for(SVC(), N_ROWS, n_classes=n_classes)
+    y = np.array([*"abcdef"])[codes]
+    model = SVC(class_weight={"a": 3}, probability=True, random_state=0, tol=TOL)
+    local = assert_as_local(fit(model, KINDS[kind](X), y), X, y)
+    # A local fold is solved only to a twentieth of its decisions' spread.
+    np.testing.assert_allclose(model.predict_proba(X), local.predict_proba(X), atol=0.01)
+    assert tasks[task]
+
+
+def test_three_large_classes_are_spread(tasks):
+    X, y = data_for(SVC(), N_ROWS)
+    assert_as_local(fit(SVC(tol=TOL, decision_function_shape="ovo"), X, y), X, y)
+    assert not tasks["solve_group"]
+
+
+def test_a_warm_start_from_the_optimum_takes_no_round(tasks):
+    model = SVR(warm_start=True, tol=TOL).fit(X, y)
+    fit(model.set_params(tol=2 * TOL), X, y)
+    assert (tasks["solve_working_set"], model.fit_status_) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("model", "text"),
+    [(SVC(max_iter=20), r"terminated early.*columns \[1\]"), (SVC(tol=1e-18), "float64 precision")],
+)
+def test_a_shortfall_warns_the_caller(model, text):
+    scaled = X * [1, 1000 if model.max_iter > 0 else 1, 1, 1]
+    with pytest.warns(ConvergenceWarning, match=text) as caught:
+        fit(model, uneven_chunks(scaled), y)
+    assert (caught[0].filename, model.fit_status_) == (__file__, 1)
+    assert violation(model, scaled, y) <= SLACK * model.kkt_violation_
+
+
+def test_messages_do_not_grow_with_the_rows(monkeypatch):
+    read, sizes = _rounds.SpreadProblem._read, []
+
+    def measured(problem, reports):
+        sizes.append(len(pickle.dumps(reports)))
+        read(problem, reports)
+
+    monkeypatch.setattr(_rounds.SpreadProblem, "_read", measured)
+    largest = []
+    for n_rows in N_ROWS, 100 * N_ROWS:
+        with pytest.warns(ConvergenceWarning):
+            fit(SVC(max_iter=100), *data_for(SVC(), n_rows, n_classes=2))
+        largest.append(max(sizes))
+    assert largest[1] < 1.1 * largest[0]
+
+
+def test_a_dask_array_is_never_in_one_place(client):
+    X = np.random.default_rng(0).normal(size=(2000, 50))
+    y = X[:, 0] > 0
+    X[:, 0] += 20 * y  # so that there are few support vectors
+    chunks = da.from_array(X, chunks=(250, -1))
+    with get_task_stream(client) as stream:
+        fit(SVC(), chunks, y)
+    sizes = {(key_split(task["key"]), task["nbytes"]) for task in stream.data}
+    assert max(size for _, size in sizes) <= 0.51 * X.nbytes
+    assert {size for name, size in sizes if name == "make_shard"} == {X.nbytes // 2}
+
+
+def test_a_small_problem_stays_here(monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(_cluster.Cluster, "workers", None)
+    for given in X, uneven_chunks(X):
+        np.testing.assert_array_equal(fit(SVC(), given, y).dual_coef_, SVC().fit(X, y).dual_coef_)
+
+
+def test_a_task_uses_its_workers_threads(client):
+    def count():
+        with worker_threads():
+            return available_threads()
+
+    assert client.submit(count).result() == 2  # although Dask sets OMP_NUM_THREADS=1
+
+
+def test_verbose(capsys):
+    fit(SVC(verbose=True), X, y)
+    assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "error", "text"),
+    [
+        (LinearSVC(), X, TypeError, "not fastsvm.LinearSVC"),
+        (svm.SVC(), X, TypeError, "not sklearn"),
+        (SVC(kernel="precomputed"), X, ValueError, "built-in kernel"),
+        (SVC(kernel=np.inner), X, ValueError, "built-in kernel"),
+        (SVC(C=-1), X, ValueError, "'C' parameter"),
+        (SVC(), dask.delayed(X), TypeError, "Dask"),
+        (SVC(), da.from_array(X[:, 0]), ValueError, "2 dimensions"),
+        (SVC(), da.from_array(X[1:]), ValueError, "inconsistent numbers of samples"),
+        (SVC(), da.from_array(np.where(X == X.max(), np.nan, X)), ValueError, "contains NaN"),
+        (SVC(kernel="poly", gamma=1e200), da.from_array(X), ValueError, "kernel overflows"),
+        (SVC(kernel="linear", C=np.inf), X, ValueError, "hard margin"),
+    ],
+)
+def test_refusals_leave_nothing_behind(model, given, error, text, client):
+    before = vars(model).copy()
+    with pytest.raises(error, match=text):
+        fit(model, given, y)
+    assert vars(model) == before
+    assert_workers_empty(client)
+
+
+def test_ctrl_c(client, monkeypatch):
+    model = SVC().fit(X[:50, :2], y[:50])
+    before = pickle.dumps(model)
+    in_round(monkeypatch, 2, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt) as caught:
+        fit(model, uneven_chunks(X), y)
+    assert pickle.dumps(model) == before
+    assert_workers_empty(client)
+    assert caught.traceback  # which still refers to the fit's futures
+
+
+@pytest.mark.parametrize("kind", ["array", "dask"])
+def test_a_worker_killed_in_mid_fit(kind, client, monkeypatch):
+    client.wait_for_workers(2)
+    before = set(client.nthreads())
+    in_round(monkeypatch, 2, lambda: kill(client))
+    assert_as_local(fit(SVC(tol=TOL), KINDS[kind](X), y), X, y)
+    assert len(before - set(client.nthreads())) == 1
+
+
+def test_a_killed_worker_that_held_the_only_copy_of_x(client, monkeypatch):
+    client.wait_for_workers(2)
+    holder = min(client.nthreads())
+    only_copy = client.scatter([X], workers=[holder])[0]
+    in_round(monkeypatch, 2, lambda: kill(client, holder))
+    model = SVC()
+    with pytest.raises(RuntimeError, match="Part of X is gone"):
+        fit(model, da.from_delayed(only_copy, X.shape, X.dtype), y)
+    assert vars(model) == vars(SVC())
