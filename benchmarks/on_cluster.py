@@ -49,10 +49,6 @@ def compare(estimator: Any, X: Any, y: Any) -> dict[str, float]:
         local = clone(estimator).fit(X, y)
         local_time, local_cpu = time.perf_counter() - began, time.process_time() - used
 
-    def clocks() -> Any:
-        workers = sum(client.run(time.process_time).values())
-        return np.array([time.perf_counter(), time.process_time(), workers])
-
     def state(dask_worker: Worker) -> tuple[int, Counter[str], Counter[str]]:
         clock = dask_worker.plugins["clock"]
         return dask_worker.transfer_outgoing_bytes_total, clock.counts, clock.seconds
@@ -61,15 +57,16 @@ def compare(estimator: Any, X: Any, y: Any) -> dict[str, float]:
     with LocalCluster(n_workers=N_WORKERS, **options) as cluster, Client(cluster) as client:
         client.run(lambda: fastsvm.distributed.__name__)  # so that no import is timed
         client.register_plugin(TaskClock())
-        before = clocks()
+        used = time.process_time()
         time.sleep(IDLE_SECONDS)
-        idle = (start := clocks()) - before
+        idle_share = (time.process_time() - used) / IDLE_SECONDS
+        began, used = time.perf_counter(), time.process_time()
         model = fastsvm.distributed.fit(clone(estimator), X, y)
-        spent = clocks() - start
+        cluster_time = time.perf_counter() - began
+        client_cpu = time.process_time() - used - idle_share * cluster_time
         sent, all_counts, all_seconds = zip(*client.run(state).values(), strict=True)
     counts, seconds = sum(all_counts, Counter()), sum(all_seconds, Counter())
-    cluster_time, (_, client_cpu, worker_cpu) = spent[0], spent - idle * spent[0] / idle[0]
-    cluster_cpu = client_cpu + worker_cpu
+    cluster_cpu = client_cpu + sum(seconds.values())
     rows = X[:COMPARED_ROWS]
     return {
         "local_time": local_time,
@@ -125,8 +122,6 @@ def run_cases() -> dict[str, dict[str, float]]:
 if __name__ == "__main__":
     n_rows = int(sys.argv[1])
     measured = compare(fastsvm.SVC(), *noisy_classes(n_rows, 2))
-    predicted = {
-        f"{count} workers": predict(measured, 1e7 / n_rows, count) for count in (1, 16, 64)
-    }
+    predicted = {f"{count} workers": predict(measured, 1e7 / n_rows, count) for count in (16, 64)}
     for title, figures in ({"measured": measured} | predicted).items():
         print(title, *(f"\n  {name} {value:.3g}" for name, value in figures.items()))

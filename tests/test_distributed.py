@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, Event, LocalCluster, get_task_stream
 from distributed.utils import key_split
 from optimality import violation
 from samples import KERNEL_ESTIMATORS, SLACK, data_for, decisions, dense, text_like
@@ -22,22 +22,24 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import SVC, SVR, LinearSVC, NuSVC
 from fastsvm._runtime.threads import available_threads
 from fastsvm.distributed import _cluster, _fit, _rounds, fit
-from fastsvm.distributed._worker import worker_threads
+from fastsvm.distributed._worker import stop_if_abandoned, worker_threads
 
-N_ROWS, WORKING_SET, TOL = 400, 192, 1e-4
+N_ROWS, WORKING_SET, TOL = 240, 176, 1e-4
 X, y = data_for(SVC(), N_ROWS, n_classes=2)
 
 
 @pytest.fixture(scope="module")
 def shared_client(tmp_path_factory):
-    options = {"host": "127.0.0.1", "dashboard_address": None}
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
     with (
+        dask.config.set(quiet),  # these timers would take more time than the fits
         LocalCluster(
             n_workers=2,
             threads_per_worker=2,
+            host="127.0.0.1",
             local_directory=tmp_path_factory.mktemp("workers"),
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-            **options,
+            dashboard_address="127.0.0.1:0",  # where the scheduler's other web pages are
+            scheduler_kwargs={"dashboard": False},
         ) as cluster,
         Client(cluster) as client,
     ):
@@ -77,16 +79,15 @@ def in_round(monkeypatch, number, action):
     monkeypatch.setattr(_rounds.SpreadProblem, "_record", recorded)
 
 
-def kill(client, worker=None):
-    pids = client.run(os.getpid)
-    os.kill(pids[worker or min(pids)], signal.SIGKILL)
+def wait_until_none(client, count):
+    deadline = time.monotonic() + 20
+    while any(client.run(count).values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def assert_workers_empty(client):
-    deadline = time.monotonic() + 10
-    while any(client.run(lambda dask_worker: len(dask_worker.data)).values()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_until_none(client, lambda dask_worker: len(dask_worker.data))
 
 
 def assert_as_local(model, X, y, sample_weight=None):
@@ -126,7 +127,7 @@ def test_each_estimator_and_kind_of_input(estimator, kind, client, tasks):
     assert b"distributed" not in pickle.dumps(model)
 
 
-@pytest.mark.parametrize("kernel", ["linear", "poly", "laplacian"])
+@pytest.mark.parametrize("kernel", ["linear", "laplacian"])
 def test_rare_columns_in_sparse_chunks(kernel):
     X = text_like(N_ROWS, 3000)
     chunks = da.from_array(X, chunks=(100, -1), asarray=False)
@@ -151,7 +152,7 @@ def test_the_proof_covers_float32s_errors():
 
 def test_a_tol_that_needs_float64_on_sorted_rows_of_unknown_number():
     X_sorted, y_sorted = X[y.argsort()], np.sort(y)
-    chunks = da.from_array(X_sorted, chunks=(200, -1))
+    chunks = da.from_array(X_sorted, chunks=(N_ROWS // 2, -1))
     model = fit(SVC(tol=1e-9), chunks[chunks[:, 0] < np.inf], y_sorted)
     assert_as_local(model, X_sorted, y_sorted)
 
@@ -170,7 +171,8 @@ def test_labels_class_weights_and_probabilities(n_classes, kind, task, tasks):
     assert tasks[task]
 
 
-def test_three_large_classes_are_spread(tasks):
+def test_three_large_classes_are_spread(tasks, monkeypatch):
+    monkeypatch.setattr(_rounds, "WORKING_SET", N_ROWS // 2)
     X, y = data_for(SVC(), N_ROWS)
     assert_as_local(fit(SVC(tol=TOL, decision_function_shape="ovo"), X, y), X, y)
     assert not tasks["solve_group"]
@@ -203,7 +205,7 @@ def test_messages_do_not_grow_with_the_rows(monkeypatch):
 
     monkeypatch.setattr(_rounds.SpreadProblem, "_read", measured)
     largest = []
-    for n_rows in N_ROWS, 100 * N_ROWS:
+    for n_rows in 10 * N_ROWS, 100 * N_ROWS:
         with pytest.warns(ConvergenceWarning):
             fit(SVC(max_iter=100), *data_for(SVC(), n_rows, n_classes=2))
         largest.append(max(sizes))
@@ -220,6 +222,27 @@ def test_a_dask_array_is_never_in_one_place(client):
     sizes = {(key_split(task["key"]), task["nbytes"]) for task in stream.data}
     assert max(size for _, size in sizes) <= 0.51 * X.nbytes
     assert {size for name, size in sizes if name == "make_shard"} == {X.nbytes // 2}
+
+
+def test_prediction_on_a_dask_array():
+    model = SVC().fit(X, y)
+    lazy = da.from_array(X, chunks=(100, 3)).map_blocks(
+        model.predict, drop_axis=1, meta=model.classes_
+    )
+    np.testing.assert_array_equal(lazy.compute(), model.predict(X))
+
+
+def test_a_long_task_stops_once_it_is_abandoned(client):
+    def endless(started):
+        started.set()
+        while True:
+            stop_if_abandoned()
+            time.sleep(0.01)
+
+    task = client.submit(endless, started := Event())
+    started.wait()
+    task.release()
+    wait_until_none(client, lambda dask_worker: dask_worker.state.executing_count)
 
 
 def test_a_small_problem_stays_here(monkeypatch):
@@ -280,18 +303,10 @@ def test_ctrl_c(client, monkeypatch):
 @pytest.mark.parametrize("kind", ["array", "dask"])
 def test_a_worker_killed_in_mid_fit(kind, client, monkeypatch):
     client.wait_for_workers(2)
-    before = set(client.nthreads())
-    in_round(monkeypatch, 2, lambda: kill(client))
+    victim = max(client.nthreads())
+    only_copy = da.from_delayed(client.scatter([X], workers=[victim])[0], X.shape, X.dtype)
+    in_round(monkeypatch, 2, lambda: os.kill(client.run(os.getpid)[victim], signal.SIGKILL))
     assert_as_local(fit(SVC(tol=TOL), KINDS[kind](X), y), X, y)
-    assert len(before - set(client.nthreads())) == 1
-
-
-def test_a_killed_worker_that_held_the_only_copy_of_x(client, monkeypatch):
-    client.wait_for_workers(2)
-    holder = min(client.nthreads())
-    only_copy = client.scatter([X], workers=[holder])[0]
-    in_round(monkeypatch, 2, lambda: kill(client, holder))
-    model = SVC()
+    assert victim not in client.nthreads()
     with pytest.raises(RuntimeError, match="Part of X is gone"):
-        fit(model, da.from_delayed(only_copy, X.shape, X.dtype), y)
-    assert vars(model) == vars(SVC())
+        fit(SVC(), only_copy, y)

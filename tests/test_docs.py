@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 import fastsvm
+import fastsvm.distributed
 import fastsvm.plot
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PUBLIC = {
     name: value
-    for module in (fastsvm, fastsvm.model_selection, fastsvm.plot)
+    for module in (fastsvm, fastsvm.distributed, fastsvm.model_selection, fastsvm.plot)
     for name in module.__all__
     if callable(value := getattr(module, name))
 }

@@ -25,9 +25,6 @@ NO_WORKER_SECONDS = 60  # how long a cluster without workers may take to start o
 # A fit that loses workers more often than this, and than it has workers, most likely kills them.
 USUAL_LOSSES = 3
 
-# What Dask raises when a result or a worker that it needs has disappeared.
-LOSS_ERRORS = (concurrent.futures.CancelledError, asyncio.CancelledError, KilledWorker, OSError)
-
 
 class WorkerLost(Exception):
     """One of the workers has gone, and the attempt with it."""
@@ -91,8 +88,8 @@ class Cluster:
         while True:
             try:
                 return attempt()
-            except (WorkerLost, *LOSS_ERRORS) as error:
-                if not isinstance(error, WorkerLost) and not self._is_loss_confirmed():
+            except Exception as error:
+                if not self._is_loss(error):
                     raise
                 self._release()
                 self.n_losses += 1
@@ -115,18 +112,14 @@ class Cluster:
             loop = self.client.loop.asyncio_loop
             waiting[asyncio.run_coroutine_threadsafe(self._gather(futures), loop)] = job
 
-        try:
-            for job in jobs:
-                resume(job, None)
-            while waiting:
-                done, _ = concurrent.futures.wait(waiting, ROLL_CALL_SECONDS, "FIRST_COMPLETED")
-                if not done and self._is_worker_missing():
-                    raise WorkerLost
-                for arrival in done:
-                    resume(waiting.pop(arrival), arrival.result())
-        finally:
-            for arrival in waiting:
-                arrival.cancel()
+        for job in jobs:
+            resume(job, None)
+        while waiting:
+            done, _ = concurrent.futures.wait(waiting, ROLL_CALL_SECONDS, "FIRST_COMPLETED")
+            if not done and self._is_worker_missing():
+                raise WorkerLost
+            for arrival in done:
+                resume(waiting.pop(arrival), arrival.result())
 
     def results(self, futures: list[Future]) -> list[Any]:
         """As Dask's `gather`, which would wait for ever for a task that is pinned to no one."""
@@ -144,7 +137,11 @@ class Cluster:
     def _is_worker_missing(self) -> bool:
         return not self.client.nthreads().keys() >= set(self.workers)
 
-    def _is_loss_confirmed(self) -> bool:
+    def _is_loss(self, error: Exception) -> bool:
+        if isinstance(error, WorkerLost | concurrent.futures.CancelledError | KilledWorker):
+            return True
+        if not isinstance(error, OSError | KeyError):  # which sending to a lost worker raises
+            return False
         time.sleep(ROLL_CALL_SECONDS)  # a broken connection can show before the scheduler knows
         return self._is_worker_missing()
 

@@ -1,12 +1,13 @@
 """The entry point: what it accepts, and whether the fit is large enough for a cluster."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
 import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
-from distributed import Client, get_client
+from distributed import Client, get_client, get_worker, worker_client
 from sklearn.base import clone
 from sklearn.utils import check_consistent_length
 
@@ -72,7 +73,8 @@ def fit(
     --------
     >>> import fastsvm.distributed
     >>> from distributed import Client
-    >>> with Client(processes=False, dashboard_address=None):
+    >>> here = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    >>> with Client(processes=False, **here):
     ...     model = fastsvm.distributed.fit(fastsvm.SVC(), [[0], [1]], [0, 1])
     >>> model.predict([[0.9]])
     array([1])
@@ -81,7 +83,7 @@ def fit(
     client = client or get_client()
     if client.asynchronous:
         raise ValueError("fastsvm.distributed.fit needs a client that is not asynchronous.")
-    with restored_on_error(estimator), Cluster(client) as cluster:
+    with restored_on_error(estimator), _without_a_slot(), Cluster(client) as cluster:
         _fit_model(estimator, X, y, sample_weight, cluster)
     return estimator
 
@@ -104,6 +106,16 @@ def _check_supported(estimator: Any, X: Data) -> None:
             f"X is a Dask {type(X).__name__}, but the only Dask collection that it may be is an "
             "array. Convert a frame with X.to_dask_array(lengths=True)."
         )
+
+
+def _without_a_slot() -> AbstractContextManager[object]:
+    """A fit that is itself a Dask task must leave its worker's threads to its own tasks."""
+    try:
+        get_worker()
+    except ValueError:
+        return nullcontext()
+    context: AbstractContextManager[object] = worker_client()
+    return context
 
 
 def _fit_model(

@@ -119,7 +119,7 @@ class DaskRows(Rows):
         (found,) = cluster.persevere(
             lambda: cluster.results([self.gather(rows, cluster.workers[0])])
         )
-        return canonical(found)
+        return canonical(found.copy())  # out of the buffer that it arrived in
 
     def map(self, function: Callable[..., object], *args: object) -> list[Any]:
         """The function's result for each shard."""

@@ -6,7 +6,6 @@ Each task here returns a new Shard and leaves the old one alone, as Dask require
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from math import ceil
 from typing import Self
 
@@ -229,19 +228,9 @@ def _proof(shard: Shard, n_recomputed: int) -> Proof:
 @np.errstate(all="ignore")
 def _reported(shard: Shard, request: Request, recent: Indices, proof: Proof | None = None) -> Shard:
     """Of the `recent` variables, some that are free stay in the working set."""
-    active, size = shard.levels[-1], ceil(request.share * len(shard.variables))
-    (up, down), offered = shard.slopes(active), active
-    if len(active) > size:
-        random = np.random.default_rng([request.seed, shard.variables[0]])
-        ends = active.searchsorted([0, shard.split, len(shard.variables)])
-        recent = active.searchsorted(recent)
-        size, parts = max(size // np.count_nonzero(np.diff(ends)), FEWEST_OFFERED), []
-        for (start, stop), middle in zip(pairwise(ends), request.extremes.middles, strict=True):
-            if start < stop:
-                own = recent[(start <= recent) & (recent < stop)] - start
-                given = up[start:stop], down[start:stop], own
-                parts.append(start + choose_members(*given, size, middle, random))
-        offered = active[np.concatenate(parts)]
+    active = shard.levels[-1]
+    up, down = shard.slopes(active)
+    offered = active[_offered(shard, up, down, active.searchsorted(recent), request)]
     some = slice(None, None, 1 + len(active) // SAMPLE_SIZE)
     is_needed = request.extremes.may_violate(up[some], down[some], shard.sides(active[some]))
     report = Report(
@@ -253,3 +242,21 @@ def _reported(shard: Shard, request: Request, recent: Indices, proof: Proof | No
         proof=proof,
     )
     return replace(shard, report=report)
+
+
+def _offered(shard: Shard, up: Floats, down: Floats, recent: Indices, request: Request) -> Indices:
+    """Its part of the next working set. All positions are among the active variables."""
+    size = ceil(request.share * len(shard.variables))
+    if len(up) <= size:
+        return np.arange(len(up))
+    random = np.random.default_rng([request.seed, shard.variables[0]])
+    split = int(shard.levels[-1].searchsorted(shard.split))
+    per_side, parts = max(size // 2 if 0 < split < len(up) else size, FEWEST_OFFERED), []
+    for start, stop, middle in zip(
+        (0, split), (split, len(up)), request.extremes.middles, strict=True
+    ):
+        if start < stop:
+            own = recent[(start <= recent) & (recent < stop)] - start
+            chosen = choose_members(up[start:stop], down[start:stop], own, per_side, middle, random)
+            parts.append(start + chosen)
+    return np.concatenate(parts)
