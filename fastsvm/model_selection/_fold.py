@@ -41,7 +41,7 @@ class Scoring(NamedTuple):
 
 
 class Fold:
-    """A split of the data. If a `pipeline` is given, its head is fitted once for all the cells.
+    """A split of the data. Given an `example` of its candidates, it prepares their rows once.
 
     Attributes
     ----------
@@ -56,9 +56,7 @@ class Fold:
         Seconds of the head's work that are not yet in any cell's `fit_time`.
     """
 
-    def __init__(
-        self, X: Data, y: Data, split: Split, scoring: Scoring, pipeline: Pipeline | None
-    ) -> None:
+    def __init__(self, X: Data, y: Data, split: Split, scoring: Scoring, example: Any) -> None:
         started = perf_counter()
         self._X, self._y, self._scoring = X, y, scoring
         self._split = [np.arange(num_samples(X))[np.asarray(rows)] for rows in split]
@@ -66,8 +64,11 @@ class Fold:
         self._head: Pipeline | None = None
         self._head_error: str | None = None
         self._scored: dict[int, tuple[Data, Data]] = {}
-        if pipeline is not None:
-            self._prepare(pipeline)
+        self._is_prepared = example is not None
+        if isinstance(example, Pipeline):
+            self._prepare_through_head(example)
+        elif example is not None:
+            self._prepare(example)
         self._unreported = perf_counter() - started
 
     def run(self, model: Any) -> Params:
@@ -92,7 +93,12 @@ class Fold:
         X, y = split_rows(model, self._X, self._y, self._split[part], self._split[TRAIN])
         return X, y
 
-    def _prepare(self, pipeline: Pipeline) -> None:
+    def _prepare(self, svm: Any) -> None:
+        self._fitted = self._rows(svm, TRAIN)
+        if only_predicts(self._scoring.scorer):
+            self._scored = {TRAIN: self._fitted, TEST: self._rows(svm, TEST)}
+
+    def _prepare_through_head(self, pipeline: Pipeline) -> None:
         """Fit the head, and pass the rows through it."""
         (X, y), head = self._rows(pipeline, TRAIN), head_of(pipeline)
         params, self._fit_params = divide(self._fit_params, pipeline.steps[-1][0])
@@ -116,7 +122,7 @@ class Fold:
 
     def _fit(self, model: Any) -> str | None:
         """Returns the traceback of a failure, for the search to report."""
-        if self._head is None:  # any estimator, which may overwrite its rows
+        if not self._is_prepared:  # any estimator, which may overwrite its rows
             self._fitted = self._scored[TRAIN] = self._rows(model, TRAIN)
         X, y = self._fitted
         try:

@@ -35,7 +35,7 @@ class Unit(NamedTuple):
 
     folds: list[int]
     candidates: list[int]  # kernel by kernel, and in ascending order of C
-    shares_head: bool  # whether they are plain pipelines, whose earlier steps are fitted once
+    shares_rows: bool  # whether each fold's rows are taken, and pass any earlier steps, only once
     cache_size: float  # for the shared work
 
 
@@ -43,7 +43,7 @@ class Group(NamedTuple):
     """The candidates that differ only in their SVM's parameters."""
 
     chains: dict[Hashable, list[tuple[float, int]]]  # per kernel: each C, and its candidate
-    shares_head: bool
+    shares_rows: bool
     is_same_on_all_folds: bool  # whether a row reaches the SVM unchanged
     cache_sizes: list[float]
 
@@ -59,11 +59,11 @@ def plan(
         if svm is None:
             yield from (Unit([fold], [number], False, 0) for fold in range(n_folds))
             continue
-        shares_head = _can_share_head(candidate, metadata)
+        shares_rows = _can_share_rows(candidate, metadata)
         others = {key: params[key] for key in params if not f"{key}__".startswith(prefix)}
-        key = prefix, _identity(others), shares_head, get_tags(candidate).input_tags.pairwise
+        key = prefix, _identity(others), shares_rows, get_tags(candidate).input_tags.pairwise
         is_unchanged = not any(isinstance(part, Pipeline) for _, part in _parts(candidate))
-        group = groups.setdefault(key, Group(defaultdict(list), shares_head, is_unchanged, []))
+        group = groups.setdefault(key, Group(defaultdict(list), shares_rows, is_unchanged, []))
         kernel = type(svm), _identity({name: getattr(svm, name) for name in KERNEL_PARAMS})
         group.chains[kernel].append((float(getattr(svm, "C", 0)), number))
         group.cache_sizes.append(svm.cache_size)
@@ -78,7 +78,7 @@ def plan(
         for first in range(n_chain_parts):
             numbers = list(chain(*chains[first::n_chain_parts]))
             for folds in np.array_split(range(n_folds), n_fold_parts):
-                yield Unit(folds.tolist(), numbers, group.shares_head, min(group.cache_sizes))
+                yield Unit(folds.tolist(), numbers, group.shares_rows, min(group.cache_sizes))
 
 
 def _parts(candidate: BaseEstimator) -> list[tuple[str, Any]]:
@@ -96,10 +96,12 @@ def _svm_within(candidate: BaseEstimator) -> tuple[str, KernelSVM | None]:
     return "", None
 
 
-def _can_share_head(candidate: BaseEstimator, metadata: bool) -> bool:
+def _can_share_rows(candidate: BaseEstimator, metadata: bool) -> bool:
     name, last = last_step(candidate)
-    if name is None or type(last) not in PLAIN_ESTIMATORS or _svm_within(candidate)[1] is not last:
+    if type(last) not in PLAIN_ESTIMATORS or _svm_within(candidate)[1] is not last:
         return False
+    if name is None:  # the user's own kernel function might overwrite them too
+        return not callable(last.kernel)
     # With routing, only the pipeline itself knows which step gets which parameter.
     return not (metadata and get_config()["enable_metadata_routing"])
 

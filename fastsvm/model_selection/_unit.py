@@ -5,7 +5,7 @@ from sklearn.base import BaseEstimator
 from fastsvm._sharing.blocks import privately_shared_work
 from fastsvm._typing import Data
 from fastsvm.model_selection._fold import Fold, Scoring, Split
-from fastsvm.model_selection._pipelines import Params, configured
+from fastsvm.model_selection._pipelines import Params, configured, last_step
 from fastsvm.model_selection._plan import Unit
 
 Cell = tuple[int, int]  # a candidate and a fold
@@ -21,14 +21,14 @@ def run_unit(
     splits: dict[int, Split],
 ) -> dict[Cell, Params]:
     """Each cell's scores and times. X is an argument of its own so that Dask sends it only once."""
-    pipeline = configured(estimator, candidates[unit.candidates[0]]) if unit.shares_head else None
+    example = configured(estimator, candidates[unit.candidates[0]]) if unit.shares_rows else None
     cells = {}
     with privately_shared_work(unit.cache_size):
         for position, split in splits.items():
-            fold = Fold(X, y, split, scoring, pipeline)
+            fold = Fold(X, y, split, scoring, example)
             for number in unit.candidates:
                 model = configured(estimator, candidates[number])
                 cells[number, position] = fold.run(
-                    model.steps[-1][1] if unit.shares_head else model
+                    last_step(model)[1] if unit.shares_rows else model
                 )
     return cells
