@@ -49,10 +49,10 @@ FORMULAS: dict[str, Callable[[float, float, int], Formula]] = {
 }
 
 
-def entry_variance(X: Matrix) -> float:
-    """The variance of all entries together."""
+def entry_variance(X: Matrix, moments: Floats | None = None) -> float:
+    """The variance of all entries together. `moments` are those of a dense X, if known."""
     if not sp.issparse(X):
-        means, variances, _ = column_moments(X)
+        means, variances, _ = column_moments(X) if moments is None else moments
         width = len(means)  # NumPy's `mean` and `var` would show in a small fit
         return float(variances.sum() / width + np.square(means - means.sum() / width).sum() / width)
     if not X.nnz:

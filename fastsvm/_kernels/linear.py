@@ -25,13 +25,14 @@ class Coordinates(NamedTuple):
     n_columns: int = 0  # the width of that X before they were dropped
 
     @classmethod
-    def choose(cls, X: Matrix, may_shift: bool) -> Self:
+    def choose(cls, X: Matrix, may_shift: bool, moments: Floats | None = None) -> Self:
+        """`moments` are the `column_moments` of a dense X, if they are known."""
         if sp.issparse(X) and X.shape[1] > max(AFFORDABLE_COLUMNS, X.nnz) and X.nnz:
             columns, indices = np.unique(X.indices, return_inverse=True)
             parts = X.data, indices.astype(X.indices.dtype), X.indptr
             return cls(sp.csr_array(parts, (X.shape[0], len(columns))), None, columns, X.shape[1])
         if may_shift and not sp.issparse(X) and X.dtype.kind == "f":
-            means, variances, _ = column_moments(X)
+            means, variances, _ = column_moments(X) if moments is None else moments
             is_far = np.abs(means) > LARGE_OFFSET * np.sqrt(variances)
             if is_far.any():
                 origin = np.where(is_far, means, 0).astype(X.dtype)

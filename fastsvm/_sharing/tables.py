@@ -128,6 +128,8 @@ class Tables:
         self, rows: HashedRows, known: Located, formula: Formula, model: KernelModel
     ) -> Located | None:
         """Add rows to predict to a table, once they have cost a fair share of that."""
+        if not known.n_missing:
+            return known
         table, n_rows, key = known.table, len(known.places), int(rows.fingerprints.sum())
         # Prediction is in float64, at twice the cost.
         avoidable = 2 * (table.cost - LOOKUP_COST) * len(model.support) * n_rows

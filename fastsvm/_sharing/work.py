@@ -113,9 +113,8 @@ class SharedWork:
             support = self._tables.locate(sources, formula)
             if support is None or support.n_missing:
                 return None
-            found: Located | None = Located(support.table, support.table.places_of(targets))
-            if found and found.n_missing:
-                found = self._tables.admit_for_prediction(targets, found, formula, model)
+            known = Located(support.table, support.table.places_of(targets))
+            found = self._tables.admit_for_prediction(targets, known, formula, model)
             if found is None:
                 return None
             self._note_use(found, n_fits=0)

@@ -7,12 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._core.kernels.linear_sums import weight_vectors
+from fastsvm._core.kernels.moments import column_moments
 from fastsvm._dual import supervisor
 from fastsvm._dual.problems import Folds, Problems, Settings, Solutions
 from fastsvm._kernels.callables import KernelFunction, callable_gram
 from fastsvm._kernels.choice import KernelChoice, is_built_in
 from fastsvm._kernels.columns import dense_if_cheap
-from fastsvm._kernels.formulas import resolve_gamma
+from fastsvm._kernels.formulas import entry_variance, resolve_gamma
 from fastsvm._kernels.gram import Gram, formula_gram, stored_gram
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.record import DualStart, KernelModel
@@ -73,14 +74,16 @@ class TrainingSet:
         shared: SharedFit | None = None,
     ) -> None:
         self.X, self.options, self.n_rows = X, options, num_samples(X)
-        points, gamma = X, 0.0
+        points, gamma, moments = X, 0.0, None
         if is_built_in(options.kernel):
             points = dense_if_cheap(X)
-            gamma = resolve_gamma(options.gamma, points)
+            if options.kernel == "linear" and options.gamma == "scale" and not sp.issparse(points):
+                moments = column_moments(points)  # one pass for gamma and for the coordinates
+            gamma = resolve_gamma(options.gamma, points, partial(entry_variance, moments=moments))
         self.kernel = KernelChoice(options.kernel, gamma, options.degree, options.coef0)
         self.coordinates = Coordinates(points)
         if options.kernel == "linear":
-            self.coordinates = Coordinates.choose(points, may_shift)
+            self.coordinates = Coordinates.choose(points, may_shift, moments)
 
         cache_bytes, self.start = int(min(options.cache_size * 2**20, UNLIMITED)), start
         own_gram = partial(self._own_gram, cache_bytes)

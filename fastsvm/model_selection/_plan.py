@@ -101,7 +101,7 @@ def _can_share_rows(candidate: BaseEstimator, metadata: bool) -> bool:
     if type(last) not in PLAIN_ESTIMATORS or _svm_within(candidate)[1] is not last:
         return False
     if name is None:  # the user's own kernel function might overwrite them too
-        return not callable(last.kernel)
+        return not callable(candidate.kernel)
     # With routing, only the pipeline itself knows which step gets which parameter.
     return not (metadata and get_config()["enable_metadata_routing"])
 
