@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from typing import Any
 
+import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, Worker, WorkerPlugin
 from distributed.utils import key_split
@@ -32,6 +33,7 @@ class TaskClock(WorkerPlugin):
     def setup(self, worker: Worker) -> None:
         self.counts: Counter[str] = Counter()
         self.seconds: Counter[str] = Counter()
+        self.sent_before = worker.transfer_outgoing_bytes_total
         self.started: dict[Any, float] = {}
 
     def transition(self, key: Any, start: str, finish: str, **details: Any) -> None:
@@ -51,11 +53,13 @@ def compare(estimator: Any, X: Any, y: Any) -> dict[str, float]:
 
     def state(dask_worker: Worker) -> tuple[int, Counter[str], Counter[str]]:
         clock = dask_worker.plugins["clock"]
-        return dask_worker.transfer_outgoing_bytes_total, clock.counts, clock.seconds
+        sent = dask_worker.transfer_outgoing_bytes_total - clock.sent_before
+        return sent, clock.counts, clock.seconds
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=N_WORKERS, **options) as cluster, Client(cluster) as client:
-        client.run(lambda: fastsvm.distributed.__name__)  # so that no import is timed
+        easy = da.arange(10_000)  # a first fit, so that no import is timed
+        fastsvm.distributed.fit(fastsvm.SVC(), easy[:, None] % 2, easy % 2)
         client.register_plugin(TaskClock())
         used = time.process_time()
         time.sleep(IDLE_SECONDS)

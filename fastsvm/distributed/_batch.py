@@ -18,6 +18,7 @@ from fastsvm.distributed._worker import GramRecipe
 
 # With this many tasks for each worker, few stand idle while the last ones finish.
 TASKS_PER_WORKER = 4
+LARGEST_GROUP = 1 << 18  # variables in one such task, whose problems then take some 10 MB
 # Spread problems in progress at once, so that one's products fill another's serial phases.
 OVERLAPPING_PROBLEMS = 4
 
@@ -50,10 +51,9 @@ class ClusterBatch:
         is_balanced = work.sum() >= TASKS_PER_WORKER * len(workers) * work.max()
         copies = self.rows.copies() if is_balanced else None
         # Without copies, a task's rows are gathered, and so are limited as a working set's are.
-        limit = int(
-            np.clip(self.rows.shape[0] // 2, _rounds.WORKING_SET, _rounds.LARGEST_WORKING_SET)
-        )
-        is_whole = (sizes[pending] <= limit) | (copies is not None)
+        limit = np.clip(self.rows.shape[0] // 2, _rounds.WORKING_SET, _rounds.LARGEST_WORKING_SET)
+        limit = LARGEST_GROUP if copies else int(limit)
+        is_whole = (sizes[pending] <= limit) | bool(copies)
         spread, groups = iter(pending[~is_whole]), self._groups(pending[is_whole], limit)
         jobs = [self._solve_spread(spread, solutions) for _ in range(OVERLAPPING_PROBLEMS)]
         # A second job gathers a worker's next rows while it solves.
@@ -64,13 +64,17 @@ class ClusterBatch:
         return jobs
 
     def _groups(self, chosen: Indices, limit: int) -> Iterator[Indices]:
-        """Runs of problems with at most `limit` variables, unless one alone has more."""
-        sizes = self.problems.sizes[chosen]
-        limit = min(limit, sizes.sum() // (TASKS_PER_WORKER * len(self.rows.cluster.workers)))
-        ends, first = np.cumsum(sizes), 0
+        """Runs of problems with at most `limit` variables, unless one alone has more.
+
+        A long run reuses its working memory, but runs shorten so that the workers end together.
+        """
+        n_runs = TASKS_PER_WORKER * len(self.rows.cluster.workers)
+        starts, first = np.concatenate([[0], np.cumsum(self.problems.sizes[chosen])]), 0
         while first < len(chosen):
-            last = int(np.searchsorted(ends, ends[first] - sizes[first] + limit, "right"))
-            yield chosen[first : (first := max(last, first + 1))]
+            end = starts[first] + min(limit, (starts[-1] - starts[first]) // n_runs)
+            stop = max(int(starts.searchsorted(end, "right")) - 1, first + 1)
+            yield chosen[first:stop]
+            first = stop
 
     def _solve_whole(
         self, groups: Iterator[Indices], solutions: Solutions, worker: str, copy: Future | None
