@@ -6,10 +6,16 @@
 #include <windows.h>
 static inline void yield_core(void) { SwitchToThread(); }
 static inline void nap(void) { Sleep(1); }
+static inline double seconds_now(void) { return 1e-3 * GetTickCount64(); }
 #else
 #include <sched.h>
 static inline void yield_core(void) { sched_yield(); }
 static inline void nap(void) { nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL); }
+static inline double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
 #endif
 
 static inline void relax(void) {
@@ -18,12 +24,6 @@ static inline void relax(void) {
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
-}
-
-static inline double seconds_now(void) {
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return now.tv_sec + 1e-9 * now.tv_nsec;
 }
 
 static inline int64_t shared_load(int64_t *at) { return __atomic_load_n(at, __ATOMIC_ACQUIRE); }
