@@ -2,6 +2,14 @@ fs = import('fs')
 
 # No fused multiply-add but those that are spelled out: see simd/vector.h.
 add_project_arguments('-ffp-contract=off', '-fno-math-errno', language: 'c')
+if host_machine.system() == 'windows'
+  add_project_arguments('-D_USE_MATH_DEFINES', language: 'c')
+  if meson.get_compiler('c').get_id() == 'gcc'
+    # gcc aligns Windows' stack to 16 bytes only, yet spills wider vectors there (its bug 54412).
+    add_project_arguments('-Wa,-muse-unaligned-vector-move', language: 'c')
+    add_project_link_arguments('-static', language: 'c')  # Python does not look for DLLs on PATH
+  endif
+endif
 subdir('simd')
 
 extension = {'include_directories': ['simd', 'runtime'], 'limited_api': '3.11', 'install': true}
