@@ -1,6 +1,11 @@
-"""Store one small model per estimator in the current format. Run it once per new format version."""
+"""Store one small model per estimator, with its answers.
+
+Run it once per new format version. With `--platform`, it renews this platform's models instead.
+"""
 
 import pickle
+import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +33,15 @@ models = [
     SVRCV(cv=2).fit(X, target),
 ]
 
-folder = Path(__file__).parent / f"format{FORMAT_VERSION}"
-folder.mkdir()  # a released format's files must never change
-unseen = X[:6] / 2
-for model in models:
-    answers = {name: getattr(model, name)(unseen) for name in METHODS if hasattr(model, name)}
-    (folder / f"{type(model).__name__}.pickle").write_bytes(pickle.dumps((model, unseen, answers)))
+if __name__ == "__main__":
+    if "--platform" in sys.argv:
+        folder = Path(__file__).parent / "platforms" / sysconfig.get_platform()
+        folder.mkdir(exist_ok=True)
+    else:
+        folder = Path(__file__).parent / f"format{FORMAT_VERSION}"
+        folder.mkdir()  # a released format's files must never change
+    unseen = X[:6] / 2
+    for model in models:
+        answers = {name: getattr(model, name)(unseen) for name in METHODS if hasattr(model, name)}
+        stored = pickle.dumps((model, unseen, answers))
+        (folder / f"{type(model).__name__}.pickle").write_bytes(stored)
