@@ -44,6 +44,7 @@ modules = {
     'bounded_sums', 'column_split', 'expansion', 'formula_kernel', 'inverted_index', 'kernel',
     'fingerprints', 'metric_kernel',
     'linear_sums', 'matrices', 'moments', 'points', 'symmetric_sums', 'tabulation',
+    'gauss_grid', 'gauss_transform',
   ],
   'linear': [
     'cholesky', 'design_matrix', 'dual_descent', 'lasso', 'linear_method', 'linear_problem',
@@ -53,7 +54,8 @@ modules = {
   'smo': [
     'certificate', 'cross_validation', 'decomposition', 'extrapolation', 'feasibility',
     'kernel_product', 'kernel_rows', 'row_cache', 'shard_parts', 'shrinking', 'solver', 'status',
-    'steps', 'subproblem', 'warm_start', 'working_set',
+    'steps', 'subproblem', 'sweep_order', 'sweeps', 'transform_product', 'warm_start',
+    'working_set',
   ],
 }
 dependencies = {'loops': vector_loops}

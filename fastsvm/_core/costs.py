@@ -15,6 +15,11 @@ IN_PLACE_FEATURE, IN_PLACE_VALUE = 0.15, 6.0
 # Laying out dense support vectors for the tiles: to start, and per entry.
 LAYOUT_START, LAYOUT_FEATURE = 3e5, 2.0
 
+# The Gauss transform. Per point: putting it on a grid, a node of its window, and cutting its patch.
+GRID_POINT, WINDOW_NODE, CUT_POINT = 120.0, 0.25, 20.0
+# Per node of a grid; and a float64 kernel value, as a multiple of a float32 one.
+GRID_NODE, FLOAT64_FACTOR = 1.0, 2.0
+
 # Setting up, solving and proving a problem of a few rows.
 SMALL_PROBLEM = 2e4
 # An SMO step, per variable in its working set.

@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 
 from fastsvm._core.kernels.bounded_sums import BoundedSums, TiledSums
+from fastsvm._core.kernels.gauss_transform import GaussTransform
 from fastsvm._core.kernels.kernel import Kernel, StoredKernel
 from fastsvm._core.kernels.linear_sums import LinearSums
 from fastsvm._core.kernels.symmetric_sums import SymmetricSums
 from fastsvm._inputs.storage import n_bytes
+from fastsvm._kernels.few_columns import gauss_transform, has_transform
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
 from fastsvm._kernels.rounding import ValueBounds, dot_product_bounds, radial_bounds, survey
@@ -45,6 +47,7 @@ class Gram:
     asymmetry: float = 0.0  # the largest known |K[i, j] - K[j, i]|
     bytes_held: int = 0  # by stored values that count against the cache
     pack_bytes: int = LEAST_PACK_BYTES  # allowed for the rows in the vector loops' layout
+    transform: GaussTransform | None = None  # gives large sums without most of their values
 
     def __post_init__(self) -> None:
         if not self.largest < LARGEST_VALUE:
@@ -62,6 +65,7 @@ class Gram:
             bounded_sums=TiledSums(kernel, factors) if self.features is None else self.bounded_sums,
             bounds=ValueBounds.of_stored(self.bounds.lengths, np.square(factors)),
             bytes_held=bytes_held,
+            transform=None,
         )
 
     def without_features(self) -> Self:
@@ -88,6 +92,9 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
             largest = float(formula._replace(offset=abs(formula.offset)).apply(largest_norm))
             largest = largest if scale * largest_norm < np.inf else np.inf
     kernel, is_linear = layout.kernel(), formula.shape == "identity"
+    transform = None
+    if has_transform(formula, X, X.shape[0]):
+        transform = gauss_transform(formula, X, X, kernel, bounds.error_factors[1])
     return Gram(
         kernel,
         LinearSums(X, origin) if is_linear else formula_sums(kernel, bounds),
@@ -98,6 +105,7 @@ def formula_gram(formula: Formula, X: Matrix, origin: Floats | None = None) -> G
         fits_float32=suits_float32(formula, layout),
         features=X if is_linear else None,
         pack_bytes=LEAST_PACK_BYTES + max(int(COPIES_OF_X * n_bytes(X)) - layout.bytes_copied, 0),
+        transform=transform,
     )
 
 

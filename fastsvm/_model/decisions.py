@@ -17,6 +17,7 @@ from fastsvm._model.few_rows import few_row_sums
 from fastsvm._model.float32_votes import Float32Votes
 from fastsvm._model.one_vs_one import machine_numbers
 from fastsvm._model.record import KernelModel
+from fastsvm._model.transformed_sums import TransformedSums
 from fastsvm._runtime.threads import threads_for
 from fastsvm._sklearn_private import num_samples, take_rows
 from fastsvm._typing import Array, Data, Floats, Indices, Matrix
@@ -122,6 +123,8 @@ def _by_formula(model: KernelModel, formula: Formula, X: Matrix, votes_only: boo
     def for_doubtful(rows: Matrix) -> Floats:
         return by_tiles(rows) if (sums := few_row_sums(model, formula, rows)) is None else sums
 
+    if transformed := TransformedSums.if_quicker(model, formula, layout, X, votes_only):
+        return SumMethod(transformed.sums, max(per_row, transformed.ENTRIES_PER_ROW))
     if votes_only and (votes := Float32Votes.if_quicker(model, formula, layout, X.shape[0])):
         per_row = max(per_row, layout.width // LARGEST_EXCESS)  # the rows in doubt are copied
         return SumMethod(lambda block: votes.sums(block, for_doubtful), per_row)

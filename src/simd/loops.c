@@ -3,9 +3,12 @@
 
 #include "in_place.h"
 #include "shapes.h"
+
+#include "gridding.h"
 #include "slopes.h"
 #include "tile.h"
 
 const Loops TABLE = {
     tile, compare_in_place, accumulate, accumulate_compensated, scan, shift_slopes, best_partner,
+    GRIDDING_LOOPS,
 };

@@ -18,6 +18,8 @@ enum {
     /* A float32 tile sums this many features at a time, and then adds up those sums. For wide rows
      * that makes the bound on its rounding error several times smaller, at next to no cost. */
     FLOAT32_RUN = 64,
+    GRID_AXES = 4,       /* the most that a Grid has */
+    LARGEST_WINDOW = 32, /* nodes per axis; the other windows have 16 and 24 */
 };
 
 typedef enum { DOT, SQUARED_DISTANCE, MANHATTAN } Metric;
@@ -57,6 +59,21 @@ typedef struct {
     double *values, *corrections, *magnitudes;
 } CompensatedSums;
 
+/* A regular grid, of whose axes only the last `n_axes` have more than one node. A point reaches a
+ * cube of them, its window, with weights of 2^(exponent * the squared distance in nodes). */
+typedef struct {
+    double *values;
+    ptrdiff_t strides[GRID_AXES];
+    int n_axes, window;
+    double exponent;
+} Grid;
+
+/* The position of a window's first node in `values`, and the point's place counted from there. */
+typedef struct {
+    ptrdiff_t corner;
+    double place[GRID_AXES];
+} GridPoint;
+
 typedef struct {
     /* out[r][j] = k(queries[r], point j). If `seeded`, the metric starts from out[r][j]. */
     void (*tile)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
@@ -81,6 +98,11 @@ typedef struct {
     ptrdiff_t (*best_partner)(const void *down, const void *diagonal, const void *row_i,
                               double top, double diagonal_i, double least_curvature,
                               ptrdiff_t length);
+    /* Adds coef[i] times point i's weights to its window, in one share of the grid's planes. */
+    void (*spread)(const Grid *grid, const GridPoint *points, const double *coef,
+                   ptrdiff_t n_points, int share, int n_shares);
+    /* sums[i] = the weighted sum over point i's window. This and `spread` take any count. */
+    void (*gather)(const Grid *grid, const GridPoint *points, ptrdiff_t n_points, double *sums);
 } Loops;
 
 typedef struct {

@@ -6,6 +6,7 @@ cdef extern from "loops.h" nogil:
     enum:
         PANEL_BYTES
         STRIP
+        GRID_AXES
 
     ctypedef enum Metric:
         DOT
@@ -47,6 +48,17 @@ cdef extern from "loops.h" nogil:
         double *corrections
         double *magnitudes
 
+    ctypedef struct Grid:
+        double *values
+        Py_ssize_t strides[GRID_AXES]
+        int n_axes
+        int window
+        double exponent
+
+    ctypedef struct GridPoint:
+        Py_ssize_t corner
+        double place[GRID_AXES]
+
     ctypedef struct Loops:
         void (*tile)(
             const Formula *formula, const Query *queries, Py_ssize_t n_queries,
@@ -75,6 +87,13 @@ cdef extern from "loops.h" nogil:
         Py_ssize_t (*best_partner)(
             const void *down, const void *diagonal, const void *row_i, double top,
             double diagonal_i, double least_curvature, Py_ssize_t length
+        ) noexcept nogil
+        void (*spread)(
+            const Grid *grid, const GridPoint *points, const double *coef, Py_ssize_t n_points,
+            int share, int n_shares
+        ) noexcept nogil
+        void (*gather)(
+            const Grid *grid, const GridPoint *points, Py_ssize_t n_points, double *sums
         ) noexcept nogil
 
 

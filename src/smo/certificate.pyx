@@ -52,15 +52,21 @@ cdef void bound_errors(Subproblem *sub, Drift *drift, const double *error_factor
     restart(drift, sub)
 
 
-cdef inline bint is_doubtful(const Subproblem *sub, Py_ssize_t i, double tol) noexcept nogil:
-    """Whether its error could make this slope an extreme of its side. A NaN error always could."""
+cdef bint could_hide_violation(
+    const Subproblem *sub, Py_ssize_t i, double error, double tol
+) noexcept nogil:
+    """Whether this error could make slope i an extreme of its side. A NaN error always could."""
     cdef const Side *side = side_of(sub, i)
     # Twice the error, because the extremes themselves are about to be corrected.
-    cdef double reach = 2 * sub.error[i]
-    return not (sub.error[i] <= NEGLIGIBLE * tol or (
+    cdef double reach = 2 * error
+    return not (error <= NEGLIGIBLE * tol or (
         sub.gradient[i] + sub.rise[i] + reach <= side.top
         and sub.gradient[i] + sub.fall[i] - reach >= side.bottom
     ))
+
+
+cdef inline bint is_doubtful(const Subproblem *sub, Py_ssize_t i, double tol) noexcept nogil:
+    return could_hide_violation(sub, i, sub.error[i], tol)
 
 
 cdef int recompute_doubtful(
@@ -70,6 +76,7 @@ cdef int recompute_doubtful(
 
     Call `bound_errors` first. `linear` is p, indexed by the subproblem's `parent_index`.
     """
+    product.narrow_errors(worker, sub, linear, tol)
     mark = worker.arena.mark
     cdef Py_ssize_t *doubtful = worker.arena.indices(sub.n)
     cdef char *is_recomputed = <char *> memset(worker.arena.take(sub.n), False, sub.n)

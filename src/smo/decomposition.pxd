@@ -35,6 +35,7 @@ cdef class Decomposition(Worker):
     cdef int optimise(self, Subproblem *sub, double tol, double work_limit) except -1 nogil
     cdef int move_to(self, Subproblem *sub, const double *coef) except -1 nogil
     cdef bint optimise_active(self, Subproblem *sub, double tol, double work_limit) except -1 nogil
+    cdef bint try_sweep(self, Subproblem *sub, double tol, double *next_try) except -1 nogil
     cdef int run_round(self, Subproblem *sub, WorkingSet *chosen, double tol) except -1 nogil
     cdef int run_whole_round(self, Subproblem *sub, double tol) except -1 nogil
     cdef int try_extrapolation(self, Subproblem *sub, History *history, double tol) except -1 nogil

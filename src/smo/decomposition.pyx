@@ -10,7 +10,7 @@ so that none of those can change the model.
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 
 from fastsvm._core.kernels.expansion cimport scratch_size
 from fastsvm._core.simd.loops cimport FLOAT32, STRIP
@@ -82,6 +82,7 @@ cdef class Decomposition(Worker):
         cdef History history = History(Iterate(NULL, NULL), Iterate(NULL, NULL), 0)
         cdef Py_ssize_t n_support_elsewhere = self.progress.n_support - sub.n_support
         cdef double before, share, wasted = 0  # work spent on inactive variables
+        cdef double next_sweep = 0  # the work at which to try one
         cdef bint is_due
         mark = self.arena.mark
         start_working_set(&chosen, sub, LARGEST_WORKING_SET, self.arena)
@@ -98,7 +99,9 @@ cdef class Decomposition(Worker):
                 wasted = history.length = 0
                 continue
             before = self.work
-            if self.rows.is_small(sub):
+            if self.work >= next_sweep and self.try_sweep(sub, tol, &next_sweep):
+                history.length = 0
+            elif self.rows.is_small(sub):
                 self.run_whole_round(sub, tol)
             elif self.may_zigzag(sub):
                 remember(&history, sub, self.arena)
@@ -127,6 +130,11 @@ cdef class Decomposition(Worker):
             )
         self.arena.mark = mark
         return active.n < sub.n
+
+    cdef bint try_sweep(self, Subproblem *sub, double tol, double *next_try) except -1 nogil:
+        """Sweep if that pays (see sweeps.pyx), and say at what `work` to try again."""
+        next_try[0] = INFINITY
+        return False
 
     cdef int run_round(self, Subproblem *sub, WorkingSet *chosen, double tol) except -1 nogil:
         """Select a working set, take steps within it, and update the whole gradient."""
@@ -206,6 +214,7 @@ cdef class Decomposition(Worker):
         cdef Py_ssize_t *moved = self.arena.indices(count)
         cdef double *changes = self.arena.doubles(count)
         cdef Py_ssize_t k, i, n_moved = 0
+        cdef double work = 0
         cdef double noise = 0, rounding = FLT_EPSILON if self.precision == FLOAT32 else DBL_EPSILON
         for k in range(count):
             i = k if variables == NULL else variables[k]
@@ -214,9 +223,7 @@ cdef class Decomposition(Worker):
             moved[n_moved], changes[n_moved] = i, coef[k] - sub.coef[i]
             record_update(&self.drift, sub.rows[i], changes[n_moved])
             n_moved += 1
-            self.work += sub.n * (
-                CACHED_VALUE + (sub.coef[i] == 0) * NEW_ROW_SHARE * self.kernel.cost
-            )
+            work += sub.n * (CACHED_VALUE + (sub.coef[i] == 0) * NEW_ROW_SHARE * self.kernel.cost)
             assign(sub, i, coef[k])
             noise = max(
                 noise,
@@ -226,6 +233,7 @@ cdef class Decomposition(Worker):
             if fabs(coef[k]) >= self.coef_limit:
                 self.status = DIVERGED
         if n_moved:
+            self.work += work * self.product.share_of_work(n_moved, sub.n, self.precision)
             self.resolution = noise
             self.product.update_gradient(
                 self, sub, NULL, Variables(moved, n_moved), changes, self.precision

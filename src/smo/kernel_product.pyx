@@ -7,7 +7,7 @@ write another subclass of KernelProduct.
 
 cimport cython
 
-from fastsvm._core.kernels.expansion cimport Sources, add_sums
+from fastsvm._core.kernels.expansion cimport add_sums
 from fastsvm._core.simd.loops cimport CompensatedSums
 from fastsvm._core.smo.subproblem cimport find_extremes, scan
 
@@ -15,7 +15,7 @@ from fastsvm._core.smo.subproblem cimport find_extremes, scan
 cdef class KernelProduct:
     """Keeps a subproblem's gradient in step with its coefficients. Each worker has its own.
 
-    Both methods also bring the subproblem's extreme slopes up to date.
+    Every method that changes the gradient also brings the subproblem's extreme slopes up to date.
     """
 
     cdef int update_gradient(
@@ -38,6 +38,18 @@ cdef class KernelProduct:
         """
         with gil:
             raise NotImplementedError
+
+    cdef int narrow_errors(
+        self, Worker worker, Subproblem *sub, const double *linear, double tol
+    ) except -1 nogil:
+        """Before a proof: tighten error bounds, if that can cost less than `recompute_gradient`."""
+        return 0
+
+    cdef double share_of_work(
+        self, double n_moved, double n_entries, Precision precision
+    ) noexcept nogil:
+        """What an update of this size costs, as a share of computing all its kernel values."""
+        return 1
 
 
 @cython.final
@@ -76,15 +88,11 @@ cdef class TiledProduct(KernelProduct):
         self, Worker worker, Subproblem *sub, Variables entries, const double *linear
     ) except -1 nogil:
         mark = worker.arena.mark
-        cdef Py_ssize_t *support = worker.arena.indices(sub.n_support + 1)
-        cdef double *coef = worker.arena.doubles(sub.n_support + 1)
         cdef double *gradient = worker.arena.doubles(entries.count)
         cdef double *errors = worker.arena.doubles(entries.count)
-        cdef Sources sources = Sources(support, coef, 0)
+        cdef Sources sources
         cdef Py_ssize_t k
-        for k in range(sub.n):
-            support[sources.count], coef[sources.count] = sub.rows[k], -sub.coef[k]
-            sources.count += sub.coef[k] != 0
+        list_support(worker, sub, &sources)
         for k in range(entries.count):
             gradient[k] = linear[sub.parent_index[entries.indices[k]]]
         self.bounded_sums.add(
@@ -95,6 +103,18 @@ cdef class TiledProduct(KernelProduct):
         store_gradient(sub, entries, gradient)
         worker.arena.mark = mark
         return 0
+
+
+cdef int list_support(Worker worker, const Subproblem *sub, Sources *sources) except -1 nogil:
+    """The terms of -Kb, in the worker's arena."""
+    cdef Py_ssize_t *rows = worker.arena.indices(sub.n_support + 1)
+    cdef double *coef = worker.arena.doubles(sub.n_support + 1)
+    cdef Py_ssize_t i, count = 0
+    for i in range(sub.n):
+        rows[count], coef[count] = sub.rows[i], -sub.coef[i]
+        count += sub.coef[i] != 0
+    sources[0] = Sources(rows, coef, count)
+    return 0
 
 
 cdef Py_ssize_t *kernel_rows_of(

@@ -6,21 +6,12 @@ inactive ones is brought up to date in one product.
 """
 
 from fastsvm._core.smo.certificate cimport record_update
-from fastsvm._core.smo.subproblem cimport Side, Variables, assign, extract, side_of
+from fastsvm._core.smo.subproblem cimport Variables, assign, extract
 
 cdef enum:
     SAMPLE_SIZE = 256  # variables sampled, which gives a share to within a few percent
     # A prime stride spreads the sample over all variables without following any period in the data.
     SAMPLE_STRIDE = 1_000_003
-
-
-cdef inline bint is_active(const Subproblem *sub, Py_ssize_t i) noexcept nogil:
-    """Whether the variable is free, or could form a violating pair with one of the extremes."""
-    cdef const Side *side = side_of(sub, i)
-    return (
-        (sub.gradient[i] + sub.rise[i] >= side.bottom)
-        | (sub.gradient[i] + sub.fall[i] <= side.top)
-    ) & (sub.lower[i] < sub.upper[i])
 
 
 cdef double active_share(const Subproblem *sub) noexcept nogil:
@@ -47,7 +38,7 @@ cdef Py_ssize_t reconstruct_gradient(
 ) except -1 nogil:
     """Copy the active variables back into `sub`, and update the gradient of the inactive ones.
 
-    Returns the number of kernel values that this took.
+    Returns the work that this took, in kernel values.
     """
     mark = worker.arena.mark
     cdef Py_ssize_t *moved = worker.arena.indices(active.n)
@@ -70,4 +61,6 @@ cdef Py_ssize_t reconstruct_gradient(
             n_moved += 1
     product.update_gradient(worker, sub, &inactive, Variables(moved, n_moved), changes, precision)
     worker.arena.mark = mark
-    return n_moved * inactive.count
+    return <Py_ssize_t> (
+        n_moved * inactive.count * product.share_of_work(n_moved, inactive.count, precision)
+    )

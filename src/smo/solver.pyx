@@ -5,6 +5,7 @@ in float64. Each module here is called from those indented less:
 
     solver
       decomposition      rounds of working_set, steps and extrapolation; shrinking
+      sweeps             for few columns: many small subproblems per update of the gradient
       certificate        bounds the rounding errors
       cross_validation   held-out decisions, for probabilities
         kernel_product     the gradient's updates
@@ -21,10 +22,10 @@ from fastsvm._core.smo.certificate cimport (
     Drift, SlopeBounds, bound_errors, bound_slopes, recompute_doubtful, reset_errors
 )
 from fastsvm._core.smo.cross_validation cimport CrossValidation, Problem
-from fastsvm._core.smo.decomposition cimport Decomposition
 from fastsvm._core.smo.feasibility cimport make_feasible, snap_remainders, sums_hold
 from fastsvm._core.smo.status cimport DIVERGED, OPTIMAL, OUT_OF_PRECISION, RUNNING, Progress
 from fastsvm._core.smo.subproblem cimport Subproblem, extract, multiplier, refresh, violation_of
+from fastsvm._core.smo.sweeps cimport SweepingDecomposition
 from fastsvm._core.smo.warm_start cimport rescale
 
 # In float32 the solver aims this far inside `tol`, so that a usual error needs no second attempt.
@@ -72,7 +73,7 @@ cdef class Batch:
 
 
 @cython.final
-cdef class Solver(Decomposition):
+cdef class Solver(SweepingDecomposition):
     """A worker whose tasks are the batch's pending problems."""
 
     cdef Batch batch
