@@ -36,6 +36,8 @@ cdef double WHOLE_ROUND_REDUCTION = 0.01
 
 # With more than this share of the variables active, a smaller subproblem does not repay its copy.
 cdef double SHRINK_BELOW = 0.7
+# The same between sweeps, which pass over the inactive variables anyway. Fewer copies save memory.
+cdef double SHRINK_SWEEPS_BELOW = 0.25
 # The usual share of the free variables' kernel rows that a large subproblem finds in its cache.
 cdef double REUSED_SHARE = 0.15
 # The inactive variables are checked again after this many times the work that the check costs.
@@ -83,7 +85,7 @@ cdef class Decomposition(Worker):
         cdef Py_ssize_t n_support_elsewhere = self.progress.n_support - sub.n_support
         cdef double before, share, wasted = 0  # work spent on inactive variables
         cdef double next_sweep = 0  # the work at which to try one
-        cdef bint is_due
+        cdef bint is_due, has_swept = False
         mark = self.arena.mark
         start_working_set(&chosen, sub, LARGEST_WORKING_SET, self.arena)
         while (
@@ -95,11 +97,13 @@ cdef class Decomposition(Worker):
             # Shrink once the wasted work equals the cost of shrinking. That costs at most twice as
             # much as the best choice in hindsight.
             is_due = share < SHRINK_BELOW and wasted >= self.cost_of_shrinking(sub)
+            is_due &= not (has_swept and self.work >= next_sweep and share > SHRINK_SWEEPS_BELOW)
             if is_due and self.optimise_active(sub, tol, work_limit):
                 wasted = history.length = 0
                 continue
             before = self.work
-            if self.work >= next_sweep and self.try_sweep(sub, tol, &next_sweep):
+            has_swept = self.work >= next_sweep and self.try_sweep(sub, tol, &next_sweep)
+            if has_swept:
                 history.length = 0
             elif self.rows.is_small(sub):
                 self.run_whole_round(sub, tol)
