@@ -14,9 +14,10 @@ cdef struct SweepOrder:
     uint64_t random_state
 
 
-cdef int shuffle_active(
+cdef int list_active(
     SweepOrder *order, const Subproblem *sub, uint64_t seed, Arena arena
 ) except -1 nogil
-cdef Py_ssize_t split_by_place(
-    SweepOrder *order, Py_ssize_t start, Py_ssize_t stop, GaussTransform transform
-) noexcept nogil
+cdef Py_ssize_t split_range(
+    SweepOrder *order, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_first,
+    GaussTransform transform, Arena arena
+) except -1 nogil

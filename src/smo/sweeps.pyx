@@ -19,7 +19,7 @@ from fastsvm._core.simd.loops cimport STRIP, ceil_div
 from fastsvm._core.smo.shrinking cimport active_share
 from fastsvm._core.smo.status cimport OUT_OF_PRECISION, RUNNING, Progress
 from fastsvm._core.smo.subproblem cimport extract, refresh, violation_of
-from fastsvm._core.smo.sweep_order cimport shuffle_active, split_by_place
+from fastsvm._core.smo.sweep_order cimport list_active, split_range
 from fastsvm._core.smo.transform_product cimport TransformProduct, accuracy_for
 
 from fastsvm._core import costs
@@ -64,9 +64,9 @@ cdef class SweepingDecomposition(Decomposition):
         cdef double work = self.work, violation = violation_of(sub)
         cdef Sweep sweep
         mark = self.arena.mark
-        sweep.sub, sweep.coef = sub, self.arena.doubles(sub.n)
         sweep.tol = max(SEGMENT_REDUCTION * violation, tol / 2)
-        shuffle_active(&sweep.order, sub, self.progress.n_steps, self.arena)
+        list_active(&sweep.order, sub, self.progress.n_steps, self.arena)
+        sweep.sub, sweep.coef = sub, self.arena.doubles(sweep.order.count)
         self.visit(&sweep, 0, sweep.order.count)
         cdef Py_ssize_t n_moved = self.apply(
             sub, sweep.order.variables, sweep.coef, sweep.order.count
@@ -89,9 +89,10 @@ cdef class SweepingDecomposition(Decomposition):
         cdef Py_ssize_t n_segments = ceil_div(stop - start, SEGMENT)
         if n_segments <= 1:
             return self.solve_segment(sweep, start, stop)
-        cdef Py_ssize_t split = split_by_place(&sweep.order, start, stop, self.transform)
-        if split == start:
-            split += (stop - start) * (n_segments // 2) // n_segments
+        cdef Py_ssize_t split = split_range(
+            &sweep.order, start, stop, (stop - start) * (n_segments // 2) // n_segments,
+            self.transform, self.arena
+        )
         self.visit(sweep, start, split)
         self.pass_on_changes(sweep, start, split, stop)
         return self.visit(sweep, split, stop)
