@@ -146,7 +146,8 @@ def suits_float32(formula: Formula, layout: Layout) -> bool:
         if formula.is_radial:
             is_usual = bool(layout.offsets(layout.norms).max() < FLOAT32_OFFSET)
         else:
-            is_usual = in_float32_range(formula._replace(offset=abs(formula.offset)).apply(norm))
+            largest = formula._replace(offset=abs(formula.offset)).apply(norm)
+            is_usual = in_float32_range(float(largest))
     return is_usual and in_float32_range(norm**0.5, abs(formula.scale) ** 0.5)
 
 

@@ -48,7 +48,8 @@ def radial_bounds(formula: Formula, layout: Layout) -> ValueBounds:
 def exponent_errors(formula: Formula, layout: Layout, norms: Norms) -> Floats:
     """Per precision and row, a sigma such that the t of exp(-t) is off by sigma (1 + t) at most."""
     gamma, d, (dense, rare) = -formula.scale / LOG2_E, layout.n_roundings, norms
-    sigma = np.zeros((2, len(dense))) + gamma * layout.n_terms * SMALLEST * ROUNDOFF  # underflow
+    sigma = np.zeros((2, len(dense)))
+    sigma += gamma * layout.n_terms * SMALLEST * ROUNDOFF  # underflow
     if layout.is_expanded or layout.has_rare_columns or rare.any():
         cancelled = gamma * (dense + rare if layout.is_expanded else rare)
         growth = 5 if layout.guards_cancellation else 4 * cancelled + 1

@@ -44,4 +44,5 @@ cdef class KernelRows:
     cdef int visit_chunk(
         self, Worker worker, const Py_ssize_t *variables, const double *changes, Py_ssize_t count
     ) except -1 nogil
+    cdef void choose_eviction(self, Py_ssize_t n_in_use) noexcept nogil
     cdef bint is_worth_keeping(self, Py_ssize_t i) noexcept nogil

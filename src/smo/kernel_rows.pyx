@@ -213,6 +213,7 @@ cdef class KernelRows:
                 missing_rows[n_missing] = self.sub.rows[variables[r]]
                 n_missing += 1
                 if room > 0 and (keep_all or self.is_worth_keeping(variables[r])):
+                    self.choose_eviction(count)
                     cached[r] = self.cache.admit(variables[r])
                     room -= 1
         cdef RowPass job = RowPass(
@@ -220,8 +221,21 @@ cdef class KernelRows:
             self.kernel.stage_all(worker, missing_rows, n_missing, self.precision), changes
         )
         worker.parallel_for(visit_pack, &job, self.n_packs)
+        for r in range(count if self.is_costly else 0):
+            if not is_free(self.sub, variables[r]):
+                self.cache.demote(variables[r])
         worker.arena.mark = mark
         return 0
+
+    cdef void choose_eviction(self, Py_ssize_t n_in_use) noexcept nogil:
+        """Rounds go through the free variables in turn, so the oldest one's row is needed soonest.
+
+        A recent row goes in its place, but none of this round or the last. Only a costly kernel
+        repays the search for it.
+        """
+        cdef Py_ssize_t oldest = self.cache.next_to_go()
+        if self.is_costly and oldest >= 0 and is_free(self.sub, oldest):
+            self.cache.demote_recent(2 * n_in_use)
 
     cdef bint is_worth_keeping(self, Py_ssize_t i) noexcept nogil:
         """Whether to cache row i. Not if its variable is at a bound, which it seldom leaves."""

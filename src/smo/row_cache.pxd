@@ -24,3 +24,6 @@ cdef class RowCache:
     cdef void *find(self, Py_ssize_t i) noexcept nogil
     cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil
     cdef void *admit(self, Py_ssize_t i) except NULL nogil
+    cdef Py_ssize_t next_to_go(self) noexcept nogil
+    cdef void demote(self, Py_ssize_t i) noexcept nogil
+    cdef void demote_recent(self, Py_ssize_t n_spared) noexcept nogil

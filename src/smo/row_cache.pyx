@@ -17,10 +17,10 @@ cdef inline void unlink(Slot *slot) noexcept nogil:
     slot.older.newer = slot.newer
 
 
-cdef inline void link_as_newest(Slot *slot, Slot *head) noexcept nogil:
-    slot.newer, slot.older = head, head.older
-    head.older.newer = slot
-    head.older = slot
+cdef inline void link_before(Slot *slot, Slot *newer) noexcept nogil:
+    slot.newer, slot.older = newer, newer.older
+    newer.older.newer = slot
+    newer.older = slot
 
 
 @cython.final
@@ -47,7 +47,7 @@ cdef class RowCache:
         cdef Slot *slot = &self.slots[i]
         if slot.values != NULL:
             unlink(slot)
-            link_as_newest(slot, &self.head)
+            link_before(slot, &self.head)
         return slot.values
 
     cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil:
@@ -71,5 +71,25 @@ cdef class RowCache:
         else:
             unlink(oldest)
             slot.values, oldest.values = oldest.values, NULL
-        link_as_newest(slot, &self.head)
+        link_before(slot, &self.head)
         return slot.values
+
+    cdef Py_ssize_t next_to_go(self) noexcept nogil:
+        """The row that `admit` would evict, or -1 if there is room."""
+        return -1 if self.n_held < self.capacity else self.head.newer - self.slots
+
+    cdef void demote(self, Py_ssize_t i) noexcept nogil:
+        """Make row i the next to go, if it is held."""
+        cdef Slot *slot = &self.slots[i]
+        if slot.values != NULL:
+            unlink(slot)
+            link_before(slot, self.head.newer)
+
+    cdef void demote_recent(self, Py_ssize_t n_spared) noexcept nogil:
+        """Make the most recently used row the next to go, apart from the last `n_spared`."""
+        cdef Slot *slot = self.head.older
+        cdef Py_ssize_t _
+        if n_spared < self.n_held:
+            for _ in range(n_spared):
+                slot = slot.older
+            self.demote(slot - self.slots)
