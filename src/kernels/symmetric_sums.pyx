@@ -11,9 +11,9 @@ from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
 from fastsvm._core.kernels.bounded_sums cimport SUM_ROUNDINGS, BoundedSums
-from fastsvm._core.kernels.expansion cimport Sources
+from fastsvm._core.kernels.expansion cimport Sources, scratch_size
 from fastsvm._core.kernels.kernel cimport GROUP, Kernel, Pack
-from fastsvm._core.runtime.thread_team cimport Worker
+from fastsvm._core.runtime.thread_team cimport ThreadTeam, Worker
 from fastsvm._core.simd.loops cimport (
     DOT, FLOAT64, STRIP, CompensatedSums, Query, Strided, loops_for, whole_strips
 )
@@ -88,6 +88,17 @@ cdef class SymmetricSums(BoundedSums):
         roundings = STRIP + 2  # with one for the coefficients, and one for the values' own errors
         least_factors = (roundings * DBL_EPSILON / 2) ** 0.5 * lengths
         return kernel.shortest_pack == STRIP and bool(np.all(error_factors >= least_factors))
+
+    def expand(
+        self, const Py_ssize_t[::1] sources, const double[::1] coef, const Py_ssize_t[::1] targets,
+        double[::1] sums, double[::1] errors
+    ):
+        """`add`, on the caller's thread."""
+        cdef Worker worker = Worker(ThreadTeam(1), 0, scratch_size(self.kernel))
+        self.add(
+            worker, Sources(&sources[0], &coef[0], len(sources)), &targets[0], len(targets),
+            &sums[0], &errors[0]
+        )
 
     cdef int add(
         self, Worker worker, Sources sources, const Py_ssize_t *targets, Py_ssize_t n_targets,
