@@ -17,6 +17,8 @@ from libc.string cimport memset
 
 from fastsvm._core.simd.loops cimport FLOAT64, Grid, GridPoint, ceil_div, loops_for
 
+import numpy as np
+
 from fastsvm._core import costs
 
 cdef double GRID_POINT = costs.GRID_POINT, WINDOW_NODE = costs.WINDOW_NODE
@@ -24,6 +26,8 @@ cdef double GRID_NODE = costs.GRID_NODE
 
 cdef enum:
     MOST_NODES = 1 << 21  # 16 MiB: room for ordinary data of four columns
+    # A larger grid is freed after use. An arena would keep a block for each size that it has seen.
+    MOST_ARENA_NODES = 1 << 18
     LONGEST_AXIS = 1024  # nodes. A place on a longer one would lose too many digits
     PART = 256  # points that one thread locates at a time
     FEWEST_SORTED_AXES = 3  # with fewer, a window is too small to repay sorting or sharing
@@ -35,6 +39,7 @@ cdef struct Frame:
     const Box *box
     double scale  # nodes per unit of the data
     Py_ssize_t lengths[GRID_AXES]  # nodes per column of the data
+    Py_ssize_t n_nodes
 
 
 # The arguments of the parallel loops, which work on `count` rows of `X`.
@@ -113,29 +118,47 @@ cdef int add_through_grid(
     """Add the sources' terms to the targets' sums. The box holds the targets, and its grid fits."""
     mark = worker.arena.mark
     cdef Frame frame
-    cdef Pass job
-    cdef Py_ssize_t start = 0
-    lay_out(&frame, gaussian, box, worker)
-    job.frame, job.factor = &frame, pow(2 * spacing(gaussian.window) / sqrt(M_PI), gaussian.n_axes)
-    job.n_shares = worker.team.size if gaussian.n_axes >= FEWEST_SORTED_AXES else 1
-
-    job.X, job.rows, job.count = <void *> source_rows, sources.rows, sources.count
-    cdef const Py_ssize_t *order = order_by_window(&job, worker)
-    while start < sources.count:  # in pieces, to look for Ctrl-C between them
-        job.order, job.count = order + start, min(4 * PART, sources.count - start)
-        job.coef = sources.coef
-        worker.parallel_for(spread_share, &job, job.n_shares)
-        start += job.count
-
-    job.X, job.rows, job.count = <void *> target_rows, targets.rows, targets.count
-    job.order, job.sums = order_by_window(&job, worker), targets.sums
-    worker.parallel_for(gather_part, &job, ceil_div(targets.count, PART))
+    lay_out(&frame, gaussian, box)
+    cdef double factor = pow(2 * spacing(gaussian.window) / sqrt(M_PI), gaussian.n_axes)
+    cdef int n_shares = worker.team.size if gaussian.n_axes >= FEWEST_SORTED_AXES else 1
+    cdef Pass spreading = Pass(
+        &frame, <void *> source_rows, sources.rows, NULL, sources.count, factor, sources.coef, NULL,
+        n_shares
+    )
+    cdef Pass gathering = Pass(
+        &frame, <void *> target_rows, targets.rows, NULL, targets.count, 1, NULL, targets.sums, 1
+    )
+    if frame.n_nodes <= MOST_ARENA_NODES:
+        frame.grid.values = worker.arena.doubles(frame.n_nodes)
+        spread_and_gather(worker, spreading, gathering)
+    else:
+        with gil:
+            with_own_grid(worker, &frame, spreading, gathering)
     worker.arena.mark = mark
     return 0
 
 
-cdef int lay_out(Frame *frame, Gaussian gaussian, const Box *box, Worker worker) except -1 nogil:
-    """Make a grid of zeros."""
+cdef int with_own_grid(Worker worker, Frame *frame, Pass spreading, Pass gathering) except -1:
+    cdef double[::1] values = np.empty(frame.n_nodes)
+    frame.grid.values = &values[0]
+    with nogil:
+        return spread_and_gather(worker, spreading, gathering)
+
+
+cdef int spread_and_gather(Worker worker, Pass spreading, Pass gathering) except -1 nogil:
+    cdef const Py_ssize_t *order = order_by_window(&spreading, worker)
+    cdef Py_ssize_t start = 0, n_sources = spreading.count
+    gathering.order = order_by_window(&gathering, worker)
+    memset(spreading.frame.grid.values, 0, spreading.frame.n_nodes * sizeof(double))
+    while start < n_sources:  # in pieces, to look for Ctrl-C between them
+        spreading.order, spreading.count = order + start, min(4 * PART, n_sources - start)
+        worker.parallel_for(spread_share, &spreading, spreading.n_shares)
+        start += spreading.count
+    return worker.parallel_for(gather_part, &gathering, ceil_div(gathering.count, PART))
+
+
+cdef void lay_out(Frame *frame, Gaussian gaussian, const Box *box) noexcept nogil:
+    """Set all but the grid's values."""
     cdef double step = spacing(gaussian.window)
     cdef Py_ssize_t axis, k, n_nodes = 1
     frame.box, frame.scale = box, gaussian.scale / step
@@ -147,10 +170,7 @@ cdef int lay_out(Frame *frame, Gaussian gaussian, const Box *box, Worker worker)
         if k >= 0:
             frame.lengths[k] = <Py_ssize_t> axis_length(gaussian, box, k)
             n_nodes *= frame.lengths[k]
-    frame.grid.values = <double *> memset(
-        worker.arena.doubles(n_nodes), 0, n_nodes * sizeof(double)
-    )
-    return 0
+    frame.n_nodes = n_nodes
 
 
 cdef inline Py_ssize_t locate(const Pass *job, Py_ssize_t i, GridPoint *point) noexcept nogil:
@@ -175,7 +195,10 @@ cdef inline Py_ssize_t locate(const Pass *job, Py_ssize_t i, GridPoint *point) n
 
 
 cdef Py_ssize_t *order_by_window(const Pass *job, Worker worker) except NULL nogil:
-    """An order of the rows. Where windows are large, it brings those that share one together."""
+    """An order of the rows. Where windows are large, it brings those that share one together.
+
+    It overwrites the grid's values.
+    """
     cdef Py_ssize_t *order = worker.arena.indices(job.count)
     cdef Py_ssize_t i, k, n_windows = 1
     cdef GridPoint point
@@ -187,7 +210,7 @@ cdef Py_ssize_t *order_by_window(const Pass *job, Worker worker) except NULL nog
         n_windows *= job.frame.lengths[k] - job.frame.grid.window + 1
     mark = worker.arena.mark
     cdef int32_t *numbers = <int32_t *> worker.arena.take(job.count * sizeof(int32_t))
-    cdef Py_ssize_t *starts = worker.arena.indices(n_windows + 1)
+    cdef Py_ssize_t *starts = <Py_ssize_t *> job.frame.grid.values  # there are more nodes
     memset(starts, 0, (n_windows + 1) * sizeof(Py_ssize_t))
     for i in range(job.count):
         numbers[i] = <int32_t> locate(job, i, &point)

@@ -8,7 +8,7 @@ and thinly spread rows meet only their neighbours. docs/proof.md bounds the erro
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, nextafter
 from libc.string cimport memcpy, memset
 
 from fastsvm._core.kernels.expansion cimport add_sums, scratch_size
@@ -66,7 +66,13 @@ cdef class GaussTransform:
         """Add the sum over j of coef[j] * k(source j, target) to each target's sum."""
         cdef Py_ssize_t i
         cdef double error
-        self.add_patch(worker, accuracy, sources, targets, NULL, 0)
+        mark = worker.arena.mark
+        cdef Sources copy = Sources(
+            copy_of_rows(worker, sources.rows, sources.count),
+            worker.arena.copy_of(sources.coef, sources.count), sources.count
+        )
+        self.add_patch(worker, accuracy, copy, targets, NULL, 0)
+        worker.arena.mark = mark
         if targets.errors != NULL:
             error = truncation_error(self.gaussian(accuracy.window)) * total_size(sources)
             for i in range(targets.count):
@@ -77,11 +83,11 @@ cdef class GaussTransform:
         self, Worker worker, Accuracy accuracy, Sources sources, Targets targets,
         Py_ssize_t *places, int depth
     ) except -1 nogil:
-        """Below the top, it reorders the targets, and `places` along with them."""
+        """It reorders the sources. Below the top, also the targets, and `places` with them."""
         mark = worker.arena.mark
         cdef Gaussian gaussian = self.gaussian(accuracy.window)
         cdef Box box = box_of(self.targets, targets)
-        keep_within_reach(self.sources, &sources, gaussian, &box, worker)
+        sources.count = put_near_first(self.sources, sources, gaussian, &box)
         cdef double tiled = self.value_cost(accuracy.precision) * sources.count * targets.count
         cdef double gridded = grid_cost(gaussian, &box, sources.count, targets.count)
         cdef double after_cuts = (
@@ -110,6 +116,10 @@ cdef class GaussTransform:
             )
         worker.arena.mark = mark
         return 0
+
+    def expansion_error(self):
+        """A bound on the error of a value in `expand`, other than rounding."""
+        return truncation_error(self.gaussian(FINE_WINDOW))
 
     def expansion_cost(self, double n_sources, double n_targets):
         """Estimated processor cycles for `expand`."""
@@ -146,6 +156,12 @@ cdef class Transformer(Worker):
         return self.transform.add(self, self.accuracy, self.sources, self.targets)
 
 
+cdef Py_ssize_t *copy_of_rows(
+    Worker worker, const Py_ssize_t *rows, Py_ssize_t count
+) except NULL nogil:
+    return <Py_ssize_t *> memcpy(worker.arena.indices(count), rows, count * sizeof(Py_ssize_t))
+
+
 cdef double total_size(Sources sources) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t j
@@ -168,25 +184,28 @@ cdef Box box_of(Rows X, Targets targets) noexcept nogil:
     return box
 
 
-cdef int keep_within_reach(
-    Rows X, Sources *sources, Gaussian gaussian, const Box *box, Worker worker
-) except -1 nogil:
-    """Replace the sources with those near the box, in the worker's arena."""
-    cdef Py_ssize_t *rows = worker.arena.indices(sources.count)
-    cdef double *coef = worker.arena.doubles(sources.count)
+cdef Py_ssize_t put_near_first(
+    Rows X, Sources sources, Gaussian gaussian, const Box *box
+) noexcept nogil:
+    """Move the sources within reach of the box to the front, and return how many there are.
+
+    In place, because heavy tails take dozens of cuts that each keep nearly all sources.
+    """
+    cdef Py_ssize_t *rows = <Py_ssize_t *> sources.rows
+    cdef double *coef = <double *> sources.coef
     cdef double buffer[GRID_AXES]
     cdef const double *x
     cdef double gap, squares, limit = reach(gaussian.window) ** 2
     cdef Py_ssize_t j, k, count = 0
     for j in range(sources.count):
-        x, squares = X.dense_row(sources.rows[j], buffer), 0
+        x, squares = X.dense_row(rows[j], buffer), 0
         for k in range(gaussian.n_axes):
             gap = max(box.low[k] - x[k], x[k] - box.high[k], 0) * gaussian.scale
             squares += gap * gap
-        rows[count], coef[count] = sources.rows[j], sources.coef[j]
+        rows[j], rows[count] = rows[count], rows[j]
+        coef[j], coef[count] = coef[count], coef[j]
         count += squares < limit
-    sources[0] = Sources(rows, coef, count)
-    return 0
+    return count
 
 
 cdef double share_after_cuts(Gaussian gaussian, const Box *box) noexcept nogil:
@@ -209,9 +228,7 @@ cdef int cut_and_add(
         places = worker.arena.indices(count)
         for i in range(count):
             places[i] = i
-        targets.rows = <Py_ssize_t *> memcpy(
-            worker.arena.indices(count), given.rows, count * sizeof(Py_ssize_t)
-        )
+        targets.rows = copy_of_rows(worker, given.rows, count)
         targets.sums = worker.arena.doubles(count)
         targets.errors = NULL if given.errors == NULL else worker.arena.doubles(count)
         memset(targets.sums, 0, count * sizeof(double))
@@ -247,13 +264,19 @@ cdef Py_ssize_t cut(
             axis = k
     cdef double x, low = box.low[axis], high = box.high[axis], at = low / 2 + high / 2
     cdef double lower_quarter = low / 2 + at / 2, upper_quarter = at / 2 + high / 2
+    cdef double least = high, greatest = low  # of the sample
     cdef Py_ssize_t n_sampled = min(count, FEWEST_CUT)
     for i in range(n_sampled):
         x = X.dense_row(rows[i * (count // n_sampled)], buffer)[axis]
         n_low += x <= lower_quarter
         n_high += x > upper_quarter
+        least, greatest = min(least, x), max(greatest, x)
     if min(n_low, n_high) * TAIL < n_sampled:
-        at = lower_quarter if n_low < n_high else upper_quarter
+        # All that lies beyond the sample goes at once, since a heavy tail has many such quarters.
+        if n_low < n_high or (n_low == n_high and least - low > high - greatest):
+            at = max(lower_quarter, nextafter(least, low))
+        else:
+            at = min(upper_quarter, greatest)
     at = at if at < high else low  # between neighbouring floats
     for i in range(count):
         x = X.dense_row(rows[i], buffer)[axis]

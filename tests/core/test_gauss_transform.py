@@ -1,5 +1,7 @@
 """The Gauss transform's sums and error bounds, against direct sums in extended precision."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from guarantee.few_columns import HAZARDS, untidy_rows
@@ -78,3 +80,15 @@ def test_threads_change_no_bit(width, gamma):
     coef = np.random.default_rng(0).normal(size=len(X))
     alone, together = (transform(X, gamma, coef, 16, n_threads) for n_threads in (1, 3))
     assert np.array_equal(alone, together)
+
+
+@pytest.mark.parametrize("width", [2, 3])
+def test_heavy_tails_take_no_memory_per_cut(width):
+    X = np.random.default_rng(0).pareto(0.5, (30_000, width))
+    gauss = formula_gram(FORMULAS["rbf"](0.5, 0, 0), X).transform
+    rows, coef, sums = np.arange(len(X)), np.ones(len(X)), np.zeros(len(X))
+    tracemalloc.start()
+    gauss.expand(rows, coef, rows, sums, 1, 16)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * len(X) + 2**24 + 2**23  # the rows, one grid, and an arena's spare block
