@@ -124,7 +124,8 @@ def _by_formula(model: KernelModel, formula: Formula, X: Matrix, votes_only: boo
         return by_tiles(rows) if (sums := few_row_sums(model, formula, rows)) is None else sums
 
     if transformed := TransformedSums.if_quicker(model, formula, layout, X, votes_only):
-        return SumMethod(transformed.sums, max(per_row, transformed.ENTRIES_PER_ROW))
+        per_row = max(per_row, transformed.ENTRIES_PER_ROW)
+        return SumMethod(lambda block: transformed.sums(block, by_tiles), per_row)
     if votes_only and (votes := Float32Votes.if_quicker(model, formula, layout, X.shape[0])):
         per_row = max(per_row, layout.width // LARGEST_EXCESS)  # the rows in doubt are copied
         return SumMethod(lambda block: votes.sums(block, for_doubtful), per_row)

@@ -1,5 +1,6 @@
 """The machines' sums for many rows of a few columns, such as a raster, by the Gauss transform."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -37,16 +38,22 @@ class TransformedSums:
         is_quicker = cost < value_cost * len(model.support) * n_rows
         return cls(model, formula, layout) if is_quicker else None
 
-    def sums(self, X: Matrix) -> Floats:
-        """A row per machine and a column per row of X."""
+    def sums(self, X: Matrix, by_tiles: Callable[[Matrix], Floats]) -> Floats:
+        """A row per machine and a column per row of X. `by_tiles` does the same for any rows."""
         model, targets = self._model, np.arange(X.shape[0])
         transform = gauss_transform(self._formula, model.support_vectors, X, self._layout.kernel(X))
         machines = np.repeat(machine_numbers(model.n_classes), model.n_support, axis=0).T
         sums = np.zeros((len(model.intercept), len(targets)))
+        is_doubtful = np.zeros(len(targets), bool)
         for machine, out in enumerate(sums):
             coef_rows, sources = np.nonzero((machines == machine) & (model.dual_coef != 0))
             if len(sources):
                 n_threads = threads_for(transform.expansion_cost(len(sources), len(targets)))
                 coef = model.dual_coef[coef_rows, sources]
                 transform.expand(np.ascontiguousarray(sources), coef, targets, out, n_threads)
+                # With an intercept of zero, the far terms that the transform drops set the sign.
+                error = transform.expansion_error() * np.abs(coef).sum()
+                is_doubtful |= np.abs(out + model.intercept[machine]) <= error
+        if len(doubtful := np.flatnonzero(is_doubtful)):
+            sums[:, doubtful] = by_tiles(X[doubtful])
         return sums

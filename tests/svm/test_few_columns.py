@@ -87,3 +87,12 @@ def test_many_rows_are_predicted_exactly(hazard, n_classes, form, monkeypatch):
     tiled = model.decision_function(form(unseen)).reshape(found.T.shape).T
     assert 0 < np.abs(found - tiled).max() < 1e-11
     assert np.array_equal(labels, model.predict(form(unseen)))
+
+
+def test_far_terms_decide_when_the_intercept_is_zero():
+    """A narrow kernel on balanced classes leaves each row the class of its nearest neighbour."""
+    X = np.indices((70, 70)).reshape(2, -1).T.astype(float)
+    model = SVC(gamma=100).fit(X, X[:, 0] >= 35)
+    unseen = np.tile(X[X[:, 1] == 69] + [0, 0.62], (100, 1))
+    assert abs(model.intercept_[0]) < np.exp(-100 * 0.62**2) < 1e-16
+    assert np.array_equal(model.predict(unseen), unseen[:, 0] >= 35)
