@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from fastsvm._kernels.choice import is_built_in
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.gram import Gram
 from fastsvm._kernels.linear import Coordinates
@@ -32,8 +31,11 @@ class SharedFit:
 
     @classmethod
     def joining(cls, estimator: Any, y: Array, sample_weight: Floats) -> Self | None:
-        """None if there is no work that this fit could share."""
-        if (work := current_work()) is None or not is_built_in(estimator.kernel):
+        """None if there is no work that this fit could share.
+
+        Where the problem is not convex, even a table's other rounding can lead to another optimum.
+        """
+        if (work := current_work()) is None or not _is_surely_convex(estimator):
             return None
         try:
             if isinstance(estimator, ClassifierMixin):
@@ -71,7 +73,9 @@ class SharedFit:
         self._work.record(self._task, solution, gram, len(model.support))
 
     def _ends_alike_from_any_start(self) -> bool:
-        """Whether the fit runs to its end, on a kernel that is surely positive semidefinite."""
-        svm = self._estimator
-        is_convex = svm.coef0 >= 0 if svm.kernel == "poly" else svm.kernel in SEMIDEFINITE_KERNELS
-        return bool(is_convex and svm.max_iter == -1)
+        return bool(self._estimator.max_iter == -1)
+
+
+def _is_surely_convex(svm: Any) -> bool:
+    """Whether its kernel is built in, and positive semidefinite on any rows."""
+    return bool(svm.coef0 >= 0 if svm.kernel == "poly" else svm.kernel in SEMIDEFINITE_KERNELS)

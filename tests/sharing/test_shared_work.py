@@ -151,13 +151,19 @@ def test_leave_one_out_learns_nothing_from_the_row_left_out(starts):
     assert sum(starts) == 19
 
 
-@pytest.mark.parametrize(
-    "params", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}, {"max_iter": 10**6}]
-)
-def test_no_start_is_offered_where_it_could_change_the_result(params, starts):
+@pytest.mark.parametrize("params", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
+def test_a_fit_with_local_optima_is_the_plain_one_to_the_bit(params):
+    plain = SVC(gamma=0.5, **params).fit(X, y)
+    with shared_work():
+        SVC(kernel="poly").fit(X, y)  # leaves a table of these rows' dot products
+        for _ in range(2):
+            np.testing.assert_array_equal(clone(plain).fit(X, y).dual_coef_, plain.dual_coef_)
+
+
+def test_a_fit_that_may_be_cut_short_gets_no_start(starts):
     with shared_work():
         for _ in range(2):
-            SVC(**params).fit(X, y)
+            SVC(max_iter=10**6).fit(X, y)
     assert starts == [False, False]
 
 
