@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from numbers import Real
 from threading import Lock
+from traceback import walk_tb
 
 from fastsvm._sharing.work import SharedWork
 from fastsvm._sklearn_private import Interval, validate_params
@@ -32,6 +33,9 @@ class OpenBlocks:
                 self._limits[block] = limit
                 self._update()
             yield
+        except BaseException as error:
+            _clear_our_frames(error)
+            raise
         finally:
             with self._lock:
                 self._limits.pop(block, None)  # a forked child has forgotten it
@@ -39,11 +43,21 @@ class OpenBlocks:
 
     def _update(self) -> None:
         if not self._limits:
+            if self.work is not None:  # an error that was caught in the block may still refer to it
+                self.work.set_limit(0)
             self.work = None
         elif self.work is None:
             self.work = SharedWork(max(self._limits.values()))
         else:
             self.work.set_limit(max(self._limits.values()))
+
+
+def _clear_our_frames(error: BaseException) -> None:
+    """A notebook keeps the last traceback, in which an interrupted fit would keep its table."""
+    for frame, _ in walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__", "").startswith("fastsvm."):
+            with suppress(RuntimeError):  # it is still running
+                frame.clear()
 
 
 _open_blocks = OpenBlocks()

@@ -54,6 +54,22 @@ def test_memory_is_freed_on_exit(fails, traced):
     assert traced() < model.support_vectors_.nbytes + MIB / 10
 
 
+def test_the_traceback_of_a_failed_fit_holds_no_table(traced):
+    with pytest.raises(ValueError, match="1 class") as kept, shared_work():
+        SVC().fit(X, 0 * y)
+    assert kept.tb is not None
+    assert traced() < MIB / 4
+
+
+def test_an_error_that_was_caught_within_holds_no_other_fit_s_table(traced):
+    with shared_work():
+        SVC().fit(X, y)
+        with pytest.raises(ValueError, match="1 class") as kept:
+            SVC().fit(X[:4, :2], [0, 0, 0, 0])
+    assert kept.tb is not None
+    assert traced() < MIB / 4
+
+
 @pytest.mark.parametrize("cache_size", [0.01, 1, ONE_TABLE, 5])
 def test_memory_stays_within_the_limit(cache_size, traced):
     rng = np.random.default_rng(0)
