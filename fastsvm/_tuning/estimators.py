@@ -1,6 +1,5 @@
 """SVCCV and SVRCV."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,8 @@ from fastsvm._inputs.validation import encode_labels
 from fastsvm._tuning.axes import epsilon_axis, given_axis
 from fastsvm._tuning.pattern_search import Axis
 from fastsvm._tuning.scales import Scales, target_spread
-from fastsvm._tuning.tuned_svm import TunedSVM
+from fastsvm._tuning.tuned_svm import Scoring, TunedSVM
 from fastsvm._typing import Array, Data, Floats
-
-Scoring = str | Callable[..., float] | None
 
 SVC_PARAMS = "kernel", "class_weight", "probability", "random_state", "tol", "cache_size"
 
@@ -108,18 +105,10 @@ class SVCCV(ClassifierMixin, TunedSVM):
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.kernel = kernel
-        self.cv = cv
-        self.scoring = scoring
         self.class_weight = class_weight
         self.probability = probability
         self.random_state = random_state
-        self.tol = tol
-        self.cache_size = cache_size
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        super().__init__(Cs, gammas, kernel, cv, scoring, tol, cache_size, n_jobs, verbose)
 
     score = TunedSVM.score  # not the mixin's, which ignores `scoring`
 
@@ -219,16 +208,8 @@ feature_names_in_
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
         self.epsilons = epsilons
-        self.kernel = kernel
-        self.cv = cv
-        self.scoring = scoring
-        self.tol = tol
-        self.cache_size = cache_size
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        super().__init__(Cs, gammas, kernel, cv, scoring, tol, cache_size, n_jobs, verbose)
 
     score = TunedSVM.score  # not the mixin's, which ignores `scoring`
 

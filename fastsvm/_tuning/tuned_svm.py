@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, Self
 
@@ -27,6 +28,8 @@ from fastsvm._tuning.trials import Split, Trials, folds
 from fastsvm._typing import Array, Data, Floats
 from fastsvm.model_selection import GridSearchCV
 
+Scoring = str | Callable[..., float] | None
+
 
 class TunedSVM(Estimator, metaclass=ABCMeta):
     """A subclass says which SVM is tuned, and in what units its targets are."""
@@ -40,6 +43,22 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
         "n_jobs": [Integral, None],
         **{key: KernelSVM._parameter_constraints[key] for key in ("tol", "cache_size", "verbose")},
     }
+
+    def __init__(
+        self,
+        Cs: Data,
+        gammas: Data,
+        kernel: str,
+        cv: Any,
+        scoring: Scoring,
+        tol: float,
+        cache_size: float,
+        n_jobs: int | None,
+        verbose: bool | int,
+    ) -> None:
+        self.Cs, self.gammas, self.kernel = Cs, gammas, kernel
+        self.cv, self.scoring, self.tol = cv, scoring, tol
+        self.cache_size, self.n_jobs, self.verbose = cache_size, n_jobs, verbose
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, *, groups: Data = None) -> Self:
         """Search, and fit the best candidate to all rows. After an error, nothing has changed.
