@@ -24,6 +24,10 @@ EXTREME = 1e290  # of a squared length. It leaves room for the range of gamma.
 # they have this share of all variance.
 DROWNING_RATIO, DROWNING_SHARE = 100, 0.95
 
+# Targets are very skewed if their mean distance from the median is this many times the median one.
+SKEWED = 8
+OUTLIERS = 0.01  # the share of the distances that are capped in that mean
+
 
 class Sample(NamedTuple):
     """Some training rows, in random order."""
@@ -73,10 +77,19 @@ def measure(sample: Sample, kernel: str) -> Scales:
 
 
 def target_spread(y: Floats, weights: Floats) -> float:
-    """The median distance from the median, among the targets that differ from it."""
+    """The median distance from the median, among the targets that differ from it.
+
+    If most lie on a flat baseline, that says nothing of the peaks, and the mean distance counts.
+    """
     distances = np.abs(y - _median(y, weights))
     counted = (distances > 0) & (weights > 0)
-    return _median(distances[counted], weights[counted]) if counted.any() else 1.0
+    if not counted.any():
+        return 1.0
+    distances, weights = distances[counted], weights[counted]
+    # The farthest value never counts in full: it may be a slip, or a placeholder in many rows.
+    cap = min(_quantile(distances, weights, 1 - OUTLIERS), np.unique(distances)[-2:][0])
+    mean = float(np.average(np.minimum(distances, cap), weights=weights))
+    return max(_median(distances, weights), mean / SKEWED)
 
 
 def drowning_columns(sample: Sample) -> Indices:
@@ -93,5 +106,9 @@ def drowning_columns(sample: Sample) -> Indices:
 
 
 def _median(values: Floats, weights: Floats) -> float:
-    """Of two middle values, it is the lower, however the sum of the weights is rounded."""
-    return float(np.quantile(values, 0.5 - 1e-9, weights=weights, method="inverted_cdf"))
+    return _quantile(values, weights, 0.5)
+
+
+def _quantile(values: Floats, weights: Floats, share: float) -> float:
+    """Of two values that qualify, it is the lower, however the sum of the weights is rounded."""
+    return float(np.quantile(values, share - 1e-9, weights=weights, method="inverted_cdf"))
