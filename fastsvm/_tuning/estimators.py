@@ -48,9 +48,12 @@ class SVCCV(ClassifierMixin, TunedSVM):
     class_weight : dict or "balanced", default=None
         Multiplies C for each class. It does not enter the scores, so pass a `scoring` that
         matches it, such as "balanced_accuracy".
-    probability, random_state, tol
+    probability, random_state
         As in :class:`SVC`. With ``probability=True`` and no `scoring`, only the last fit is
         calibrated.
+    tol : float, default=1e-3
+        As in :class:`SVC`. On up to 200 rows, the last fit gets seven more digits if they come
+        quickly: see ``best_estimator_.tol``.
     cache_size : float, default=1024
         The most memory for kernel values, in MiB for each worker. If 8 n² bytes fit in it, the
         distances among the n rows are computed once for all candidates.
@@ -164,8 +167,8 @@ class SVRCV(RegressorMixin, TunedSVM):
     scoring : str or callable, default=None
         One of scikit-learn's scorers, which the search maximises. By default, R².
     tol : float, default=1e-3
-        As in :class:`SVR`, but in units of the spread of y if that is above 1. The spread is the
-        median distance from the median.
+        As in :class:`SVCCV`, but in units of the spread of y if that is above 1. The spread is the
+        median distance from the median, or an eighth of the mean one if y is very skewed.
     kernel, cache_size, n_jobs, verbose
         As in :class:`SVCCV`.
 

@@ -20,7 +20,7 @@ from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, cross_val_sc
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
 
 from fastsvm import SVC, SVCCV, SVRCV, from_sklearn, to_sklearn
 
@@ -29,15 +29,24 @@ FEW = {"Cs": [1, 10], "gammas": [0.1], "cv": 2}
 each_estimator = pytest.mark.parametrize("estimator", [SVCCV, SVRCV])
 
 
-# The checks of weights compare seven digits, and so need a `tol` to match. Short ranges save time.
-@parametrize_with_checks(
-    [
-        SVCCV(Cs=[1], gammas=[0.1], cv=2, tol=1e-10),
-        SVRCV(Cs=[10], gammas=[0.02], epsilons=[0.1], cv=2, tol=1e-10),
-    ]
+@parametrize_with_checks(  # short ranges save time
+    [SVCCV(Cs=[1], gammas=[0.1], cv=2), SVRCV(Cs=[10], gammas=[0.02], epsilons=[0.1], cv=2)]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@each_estimator
+def test_the_checks_of_weights_pass_with_the_defaults(estimator):
+    for model, check in estimator_checks_generator(estimator()):
+        if "sample_weight_equivalence" in check.func.__name__:
+            check(model)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_last_fit_gets_more_digits_only_where_it_can_prove_them():
+    assert SVCCV(**FEW).fit(X, Y).best_estimator_.kkt_violation_ <= 1e-10
+    assert SVRCV(**FEW).fit(X, Y + 1e9).best_estimator_.tol == 1e-3
 
 
 @each_estimator
@@ -102,6 +111,19 @@ def test_a_range_whose_edge_wins_is_widened():
     model = SVRCV(cv=2).fit(x, np.sin(6 * x[:, 0]))
     assert model.epsilon_ < model.cv_results_["param_epsilon"][0] / 8
     assert model.best_score_ > 0.999
+
+
+def test_a_peak_on_a_flat_baseline_is_found():
+    x = np.random.default_rng(0).uniform(-2, 2, (100, 1))
+    assert SVRCV(cv=2).fit(x, np.exp(-60 * x[:, 0] ** 2)).best_score_ > 0.9
+
+
+@pytest.mark.parametrize("n_placeholders", [1, 5])
+def test_placeholders_among_the_targets_do_not_set_the_ranges(n_placeholders):
+    x = np.random.default_rng(0).uniform(-2, 2, (60, 1))
+    y = np.where(np.arange(60) < n_placeholders, -999_999, np.sin(x[:, 0]))
+    model = SVRCV(cv=KFold(2, shuffle=True, random_state=0), scoring="neg_median_absolute_error")
+    assert model.fit(x, y).best_score_ > -0.02
 
 
 def test_given_values_are_all_tried_and_no_others():
