@@ -1,6 +1,6 @@
 """The jobs that are measured, in the groups that `asv run --bench` selects.
 
-Sizes are set by the slowest library, so that the whole suite fits in a quarter of an hour.
+Sizes are set by the slowest library, so that each group takes a few minutes at most.
 """
 
 from collections.abc import Callable
@@ -59,7 +59,13 @@ THREADED = {
     "adult-32k": job("SVC", splits.table, "adult", 32_561),
     "moons-50k": job("SVC", splits.moons, 50_000),
     "fashion-10k": FASHION,
+    "embeddings-10k-2-classes": job("SVC", splits.embeddings, 10_000, 2, C=10),
+    "svr-diamonds-15k": job("SVR", splits.diamonds, 15_000, C=10),
 }
+
+# By kernel, from Xiao, Rasul and Vollgraf, "Fashion-MNIST: a novel image dataset for benchmarking
+# machine learning algorithms", 2017.
+PUBLISHED_ACCURACY = {"rbf": 0.897, "poly": 0.891}
 
 HINGE: dict[str, Any] = {"loss": "hinge"}
 JOINT: dict[str, Any] = {"multi_class": "crammer_singer"}
@@ -82,10 +88,13 @@ KERNEL_THRESHOLDS: dict[str, tuple[Callable[..., splits.Split], list[Any], dict[
     "one-working-set": (awkward_splits.correlated, [(2_048, 30), (2_049, 30)], {}),
     "one-costly-working-set": (awkward_splits.correlated, [(128, 2_000), (129, 2_000)], {}),
     "dense-copy": (awkward_splits.sparse_correlated, [(2_000, 500, 0.06), (2_000, 500, 0.065)], {}),
-    "table-class-size": (awkward_splits.many_classes, [(20, 84, 500), (20, 85, 500)], {}),
+    "small-class": (awkward_splits.many_classes, [(20, 84, 500), (20, 85, 500)], {}),
+    "table-class-size": (awkward_splits.many_classes, [(5, 1_000, 60), (5, 1_001, 60)], {}),
     "table-classes": (awkward_splits.many_classes, [(3, 30, 2_000), (4, 30, 2_000)], {}),
     "table-columns": (awkward_splits.many_classes, [(100, 10, 42), (100, 10, 43)], {}),
-    "one-table": (awkward_splits.many_classes, [(179, 10, 500), (180, 10, 500)], {}),
+    "one-table": (awkward_splits.many_classes, [(200, 10, 500), (201, 10, 500)], {}),
+    "gauss-transform": (splits.moons, [(4_095,), (4_096,)], {}),
+    "few-columns": (awkward_splits.correlated, [(20_000, 4), (20_000, 5)], {}),
     "exact-factor": (awkward_splits.low_rank, [(1_000, 2_000), (1_000, 2_001)], LOW_RANK),
     "few-rows": (awkward_splits.few_test_rows, [(WIDE, 44), (WIDE, 45)], {}),
     "few-sparse-rows": (awkward_splits.few_test_rows, [(TEXTS, 80), (TEXTS, 81)], {}),
@@ -100,6 +109,11 @@ RACES = {
         "letter-16k": job("SVC", splits.table, "letter", 16_000, C=10),
         "shuttle-20k": job("SVC", splits.table, "shuttle", 20_000, C=10),
         "moons-20k": job("SVC", splits.moons, 20_000),
+    },
+    "Dense": {
+        "embeddings-5k": job("SVC", splits.embeddings, 5_000, C=10),
+        "embeddings-5k-2-classes": job("SVC", splits.embeddings, 5_000, 2, C=10),
+        "fashion-scaled-5k": job("SVC", splits.scaled_fashion, 5_000, C=10),
     },
     "Family": {
         "nusvc-adult-8k": job("NuSVC", splits.table, "adult", 8_000, nu=0.4),
@@ -170,10 +184,6 @@ CONTRASTS = {
             ("LinearSVC", "LinearSVC", {}),
         ]
     },
-    "Threads": {
-        f"One thread over two, {name}": {f"{name}-threads-{n}": alone(case, n) for n in (1, 2)}
-        for name, case in THREADED.items()
-    },
 }
 
 GROUPS: dict[str, dict[str, Case]] = {
@@ -181,6 +191,9 @@ GROUPS: dict[str, dict[str, Case]] = {
     **{
         group: {name: case for pair in pairs.values() for name, case in pair.items()}
         for group, pairs in CONTRASTS.items()
+    },
+    "Threads": {
+        f"{name}-threads-{n}": alone(case, n) for name, case in THREADED.items() for n in (1, 2)
     },
     "KernelThresholds": {
         f"{threshold}-{side}": alone(job("SVC", load, *args, **params))
@@ -210,7 +223,12 @@ GROUPS: dict[str, dict[str, Case]] = {
             for C in (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
         },
     },
-    "Moons": {f"moons-{n}k": alone(job("SVC", splits.moons, n * 1_000)) for n in (20, 60, 200)},
+    "Published": {
+        kernel: replace(
+            alone(job("SVC", splits.whole_fashion, kernel=kernel, C=10, gamma="auto")), least_fits=1
+        )
+        for kernel in PUBLISHED_ACCURACY
+    },
     "Search": {
         "fashion-4k": search(
             job("SVC", splits.fashion, 4_000),

@@ -40,11 +40,8 @@ def measure(case: Case, library: str) -> dict[str, Any]:
     if case.grid:
         cells = model.cv_results_["mean_test_score"]
         return figures | {"score": model.best_score_, "answers": cells.tolist()}
-    if hasattr(model, "support_"):
-        entries = len(data.y) * len(model.support_)
-        figures["time_per_entry"] = figures["fit_time"] / entries * 1e9
-        if case.certify:
-            figures["violation"] = violation(model, data.X, data.y)
+    if case.certify and hasattr(model, "support_"):
+        figures["violation"] = violation(model, data.X, data.y)
     return figures | measure_prediction(model, data)
 
 

@@ -29,7 +29,12 @@ def main(root: Path) -> None:
         "parity": tables.parity(run),
         "searches": tables.searches(run),
         "contrasts": tables.contrasts(run),
-        "moons": tables.moons(run),
+        "threads": tables.threads(run),
+        "published": tables.published(run),
+        "few-columns": tables.few_columns(run),
+        "refits": tables.refits(run),
+        "tuning": tables.tuning(run),
+        "cluster": tables.cluster(run),
     }
     save_chart(run, root / "docs/images/speedup.png")
     rewrite(root / "docs/benchmarks.md", regions)

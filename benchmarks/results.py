@@ -13,7 +13,8 @@ from cases import OURS
 
 @dataclass(frozen=True)
 class Run:
-    figures: dict[tuple[str, str, str, str], float]  # by group, case, figure and library
+    # By group, case, figure, and the group's second parameter, which is mostly the library.
+    figures: dict[tuple[str, str, str, str], float]
     machine: dict[str, str]
     commit: str
 
@@ -29,7 +30,7 @@ class Run:
             record = dict(zip(stored["result_columns"], columns, strict=False))
             values = record["result"] or []  # None where every case failed
             for params, value in zip(product(*record["params"]), values, strict=False):
-                case, library = map(literal_eval, params)
+                case, library, *_ = (*(str(literal_eval(param)) for param in params), OURS)
                 if value is not None:
                     figures[group, case, method.removeprefix("track_"), library] = value
         return cls(figures, stored["params"], stored["commit_hash"])
@@ -37,6 +38,9 @@ class Run:
     def get(self, group: str, case: str, figure: str, library: str = OURS) -> float:
         """NaN for what was not measured."""
         return self.figures.get((group, case, figure, library), math.nan)
+
+    def cases(self, group: str) -> list[str]:
+        return list(dict.fromkeys(key[1] for key in self.figures if key[0] == group))
 
     def has(self, group: str, case: str) -> bool:
         return not math.isnan(self.get(group, case, "fit_time"))

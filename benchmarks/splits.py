@@ -55,6 +55,24 @@ def fashion(n_rows: int) -> Split:
     return split._replace(X=split.X / 255, X_test=split.X_test / 255)
 
 
+def scaled_fashion(n_rows: int) -> Split:
+    return _standardised(_cut(*real_data.load("fashion"), n_rows))
+
+
+def whole_fashion() -> Split:
+    """Its own training and test rows, standardised, as in the paper that introduced it."""
+    X, y = real_data.load("fashion")
+    train, test = slice(60_000), slice(60_000, None)
+    scaler = StandardScaler().fit(X[train])
+    return Split(scaler.transform(X[train]), y[train], scaler.transform(X[test]), y[test])
+
+
+def embeddings(n_rows: int, n_classes: int = 24) -> Split:
+    """Sentence embeddings in float32, as models give them. Fewer classes are merged topics."""
+    X, topics = real_data.load("embeddings")
+    return _cut(X.astype(np.float32), topics % n_classes, n_rows)
+
+
 def faces() -> Split:
     """All rows on both sides, for a search, which holds out its own."""
     X, y = real_data.load("faces")

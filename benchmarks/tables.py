@@ -5,13 +5,24 @@ from collections.abc import Iterable
 from statistics import geometric_mean
 
 import numpy as np
-from cases import CONTRASTS, GROUPS, INTELEX, MIXED, OURS, RACES, SKLEARN
+from cases import (
+    CONTRASTS,
+    GROUPS,
+    INTELEX,
+    MIXED,
+    OURS,
+    PUBLISHED_ACCURACY,
+    RACES,
+    SKLEARN,
+    THREADED,
+)
 from results import Run
 
 PEERS = (SKLEARN, INTELEX)
 STEPS = {"fit_time": "Fit", "predict_time": "Predict", "one_row_time": "One row"}
 TITLES = {
     "Kernel": "`SVC`, RBF kernel",
+    "Dense": "`SVC` on embeddings and other wide data",
     "Family": "`NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`",
     "Sparse": "Sparse input",
     "Linear": "Linear models",
@@ -21,6 +32,7 @@ TITLES = {
     "Small": "Small data",
 }
 N_LEAST_GAINS = 5
+PREDICTED_CORES = 16
 MISSING = "n/a"
 
 
@@ -130,16 +142,75 @@ def contrasts(run: Run) -> str:
     return _table(["Fit time", "First", "Second", "Ratio"], rows)
 
 
-def moons(run: Run) -> str:
+def threads(run: Run) -> str:
+    """The serial share by Amdahl's law, and what that law then gives for more cores."""
+    rows = []
+    for case in THREADED:
+        one, two = (run.get("Threads", f"{case}-threads-{n}", "fit_time") for n in (1, 2))
+        serial = float(np.clip(2 * two / one - 1, 0, 1))
+        predicted = 1 / (serial + (1 - serial) / PREDICTED_CORES)
+        rows.append(
+            [case, _seconds(one), _ratio(one / two), _number(serial, ".0%"), _ratio(predicted)]
+        )
+    header = ["Case", "One thread", "Two", "Serial share", f"Predicted for {PREDICTED_CORES}"]
+    return _table(header, rows)
+
+
+def published(run: Run) -> str:
+    rows = [
+        [
+            kernel,
+            _seconds(run.get("Published", kernel, "fit_time")),
+            _number(run.get("Published", kernel, "score"), ".4f"),
+            str(accuracy),
+        ]
+        for kernel, accuracy in PUBLISHED_ACCURACY.items()
+    ]
+    return _table(["Kernel", "Fit", "Accuracy", "Published"], rows)
+
+
+def few_columns(run: Run) -> str:
+    rows = []
+    for case in run.cases("FewColumns"):
+        fewer, more = (run.get("FewColumns", case, "fit_time", n) for n in ("100000", "1000000"))
+        predict = run.get("FewColumns", case, "predict_time", "1000000")
+        rows.append([case, *map(_seconds, (fewer, more)), _ratio(more / fewer), _seconds(predict)])
+    return _table(["Case", "Fit 100,000", "Fit 1,000,000", "Ratio", "Predict 1,000,000"], rows)
+
+
+def refits(run: Run) -> str:
+    rows = []
+    for case in run.cases("Refits"):
+        shared, *others = (
+            run.get("Refits", case, "time_job", way) for way in (f"{OURS} shared", OURS, SKLEARN)
+        )
+        rows.append([case, _seconds(shared), *(_ratio(other / shared) for other in others)])
+    return _table(["Job", "In `shared_work`", "vs outside it", "vs sklearn"], rows)
+
+
+def tuning(run: Run) -> str:
+    rows = []
+    for case in run.cases("Tuning"):
+        times, scores = (
+            [run.get("Tuning", case, figure, search) for search in ("SVCCV", "GridSearchCV")]
+            for figure in ("fit_time", "score")
+        )
+        accuracies = (_number(score, ".4f") for score in scores)
+        rows.append([case, _seconds(times[0]), _ratio(times[1] / times[0]), *accuracies])
+    return _table(["Case", "`SVCCV`", "vs the grid", "Best accuracy", "The grid's"], rows)
+
+
+def cluster(run: Run) -> str:
     rows = [
         [
             case,
-            _seconds(run.get("Moons", case, "fit_time")),
-            _number(run.get("Moons", case, "time_per_entry"), ".2f"),
+            _seconds(run.get("Cluster", case, "fit_time")),
+            _number(run.get("Cluster", case, "time_ratio"), ".2f"),
+            _number(run.get("Cluster", case, "largest_difference"), ".4f"),
         ]
-        for case in GROUPS["Moons"]
+        for case in run.cases("Cluster")
     ]
-    return _table(["Case", "Fit", "Nanoseconds per row and support vector"], rows)
+    return _table(["Case", "Fit", "Over the local time", "Largest difference in a decision"], rows)
 
 
 def _timing(run: Run, group: str, case: str, step: str) -> list[str]:

@@ -90,8 +90,8 @@ def store_run(root, results):
     machine = {"cpu": "Abacus", "num_cpu": "2", "arch": "beads", "os": "none"}
     stored = {"commit_hash": "f" * 40, "params": machine, "result_columns": ["result", "params"]}
     stored["results"] = {
-        f"groups.{name}": [values, [list(map(repr, cases)), list(map(repr, libraries))]]
-        for name, (cases, libraries, values) in results.items()
+        f"groups.{name}": [values, [list(map(repr, param)) for param in params]]
+        for name, (*params, values) in results.items()
     }
     (folder / "run.json").write_text(json.dumps(stored))
 
@@ -107,6 +107,11 @@ def test_report(tmp_path):
             "Kernel.track_score": (*race, None),
             "Threads.track_fit_time": (*threads, [3.6, 2]),
             "Search.track_fit_time": (["faces"], [OURS, MIXED, SKLEARN], [1, 3, 7]),
+            "FewColumns.track_fit_time": (["moons"], [100_000, 1_000_000], [2, 30]),
+            "Refits.time_job": (["calibration"], [OURS, "fastsvm shared", SKLEARN], [6, 2, 40]),
+            "Tuning.track_fit_time": (["digits"], ["SVCCV", "GridSearchCV"], [2, 8]),
+            "Cluster.track_time_ratio": (["two-classes"], [1.25]),
+            "Published.track_score": (["rbf"], [OURS], [0.9]),
         },
     )
     (tmp_path / "docs/images").mkdir(parents=True)
@@ -124,7 +129,12 @@ def test_report(tmp_path):
     assert "| adult-16k | 500 ms | 32x | 4.0x |" in page
     assert "| Fit | moons-20k | sklearn | 2.0x |\n| Fit | adult-16k | intelex | 4.0x |" in page
     assert "| 99.9% |" in page
-    assert "moons-50k | 3.6 s | 2 s | 1.8x |" in page
+    assert "moons-50k | 3.6 s | 1.8x | 11% | 6.0x |" in page
+    assert "| moons | 2 s | 30 s | 15x | n/a |" in page
+    assert "| calibration | 2 s | 3.0x | 20x |" in page
+    assert "| digits | 2 s | 4.0x |" in page
+    assert "| two-classes | n/a | 1.25 |" in page
+    assert "| rbf | n/a | 0.9000 | 0.897 |" in page
     assert "| faces | 1 s | 3.0x | 7.0x |" in page
     assert "Abacus, 2 cores" in page
     assert "Not measured: fashion-10k (Kernel)" in page

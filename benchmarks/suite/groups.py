@@ -67,6 +67,11 @@ class Kernel(_Race):
         return run_group("Kernel")
 
 
+class Dense(_Race):
+    def setup_cache(self) -> Results:
+        return run_group("Dense")
+
+
 class Family(_Race):
     def setup_cache(self) -> Results:
         return run_group("Family")
@@ -127,11 +132,9 @@ class Threads(_Fit):
         return run_group("Threads")
 
 
-class Moons(_Fit):
-    track_time_per_entry = tracker("time_per_entry", "ns per row and support vector")
-
+class Published(_Fit):
     def setup_cache(self) -> Results:
-        return run_group("Moons")
+        return run_group("Published")
 
 
 class Search(_Group):
