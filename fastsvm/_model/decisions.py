@@ -61,7 +61,7 @@ def decide(
         method = given or _sum_method(model, X, votes_only)
         if method.entries_per_row is None:
             return compute(X)
-        return _in_blocks(X, max(method.entries_per_row, 4 * len(model.intercept)), compute)
+        return _in_blocks(X, _block_rows(model, method.entries_per_row), compute)
 
 
 def decide_by_table(
@@ -123,9 +123,10 @@ def _by_formula(model: KernelModel, formula: Formula, X: Matrix, votes_only: boo
     def for_doubtful(rows: Matrix) -> Floats:
         return by_tiles(rows) if (sums := few_row_sums(model, formula, rows)) is None else sums
 
-    if transformed := TransformedSums.if_quicker(model, formula, layout, X, votes_only):
-        per_row = max(per_row, transformed.ENTRIES_PER_ROW)
-        return SumMethod(lambda block: transformed.sums(block, by_tiles), per_row)
+    entries = max(per_row, TransformedSums.ENTRIES_PER_ROW)
+    block_rows = _block_rows(model, entries)
+    if transformed := TransformedSums.if_quicker(model, formula, layout, X, block_rows, votes_only):
+        return SumMethod(lambda block: transformed.sums(block, by_tiles), entries)
     if votes_only and (votes := Float32Votes.if_quicker(model, formula, layout, X.shape[0])):
         per_row = max(per_row, layout.width // LARGEST_EXCESS)  # the rows in doubt are copied
         return SumMethod(lambda block: votes.sums(block, for_doubtful), per_row)
@@ -140,11 +141,15 @@ def _by_weight_vectors(coef: Matrix, X: Matrix) -> SumMethod:
     return SumMethod(lambda block: (block @ coef.T).T, per_row)
 
 
-def _in_blocks(X: Data, entries_per_row: int, compute: Callable[[Data], Array]) -> Array:
-    """The results for all rows, with working memory that does not grow with their number."""
-    n_rows, size = num_samples(X), max(BLOCK_ENTRIES // entries_per_row, 1)
+def _block_rows(model: KernelModel, entries_per_row: int) -> int:
+    size = max(BLOCK_ENTRIES // max(entries_per_row, 4 * len(model.intercept)), 1)
     size = max(size, min(LARGEST_EXCESS * size, USUAL_LEAST_ROWS))
-    size = size // VECTOR_ROWS * VECTOR_ROWS or size
+    return size // VECTOR_ROWS * VECTOR_ROWS or size
+
+
+def _in_blocks(X: Data, size: int, compute: Callable[[Data], Array]) -> Array:
+    """The results for all rows, with working memory that does not grow with their number."""
+    n_rows = num_samples(X)
     if n_rows <= size:
         return compute(X)
     X = with_row_access(X)

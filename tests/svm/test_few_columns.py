@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm._kernels import few_columns
+from fastsvm._model import decisions
 
 N_ROWS = 4_200  # just enough for the transform, since the oracle computes every value
 
@@ -96,3 +97,18 @@ def test_far_terms_decide_when_the_intercept_is_zero():
     unseen = np.tile(X[X[:, 1] == 69] + [0, 0.62], (100, 1))
     assert abs(model.intercept_[0]) < np.exp(-100 * 0.62**2) < 1e-16
     assert np.array_equal(model.predict(unseen), unseen[:, 0] >= 35)
+
+
+@pytest.mark.parametrize(("block_rows", "is_transformed"), [(4_000, True), (200, False)])
+def test_many_classes_are_transformed_only_in_long_blocks(block_rows, is_transformed, monkeypatch):
+    """Each block spreads the support vectors again, and more classes make the blocks shorter."""
+    X = untidy_rows("none", 8_000, 1)
+    y, weights = targets(SVC(), X, 6), np.ones(len(X))
+    weights[y == 2] = 0  # leaves a class without support vectors
+    model = SVC(decision_function_shape="ovo").fit(X, y, weights)
+    monkeypatch.setattr(decisions, "BLOCK_ENTRIES", 4 * len(model.intercept_) * block_rows)
+    found = model.decision_function(X)
+    monkeypatch.setattr(few_columns, "FEWEST_PAIRS", np.inf)
+    difference = np.abs(found - model.decision_function(X)).max()
+    assert difference < 1e-10
+    assert (difference > 0) == is_transformed
