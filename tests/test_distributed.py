@@ -135,6 +135,11 @@ def test_rare_columns_in_sparse_chunks(kernel):
     assert_as_local(model, X, y)
 
 
+def test_sparse_chunks_that_cannot_be_sliced():
+    chunks = da.from_array(X, chunks=(100, 3)).map_blocks(sp.coo_matrix, meta=sp.coo_matrix((0, 0)))
+    assert_as_local(fit(SVC(tol=TOL), chunks, y), sp.csr_matrix(X), y)
+
+
 @pytest.mark.parametrize("kind", ["array", "dask"])
 def test_the_linear_kernel_far_from_the_origin(kind):
     model = fit(SVC(kernel="linear", tol=TOL), KINDS[kind](X + 1e7), y)
@@ -252,6 +257,35 @@ def test_a_small_problem_stays_here(monkeypatch):
         np.testing.assert_array_equal(fit(SVC(), given, y).dual_coef_, SVC().fit(X, y).dual_coef_)
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_problem_with_a_shortcut_is_not_spread(kernel, monkeypatch, tasks):
+    """The interior-point method and the Gauss transform take less than the rounds' serial part."""
+    monkeypatch.setattr(_rounds, "WORKING_SET", 1000)
+    X, y = data_for(SVC(), 5000, n_classes=2)
+    model = fit(SVC(kernel=kernel), X[:, :2], y)
+    np.testing.assert_array_equal(model.dual_coef_, clone(model).fit(X[:, :2], y).dual_coef_)
+    assert not tasks
+
+
+def test_class_pairs_with_a_shortcut_still_go_to_the_workers(monkeypatch, tasks):
+    monkeypatch.setattr(_rounds, "WORKING_SET", 1000)
+    X, y = data_for(SVC(), N_ROWS, n_classes=6)
+    assert_as_local(fit(SVC(kernel="linear", tol=TOL), X, y), X, y)
+    assert tasks["solve_group"]
+
+
+def test_an_adaptive_cluster_without_workers_starts_one(tmp_path):
+    here = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=0, processes=False, local_directory=tmp_path, **here) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(maximum=1, interval="100ms")
+        assert_as_local(fit(SVC(tol=TOL), X, y, client=client), X, y)
+    with pytest.raises(RuntimeError, match="client is closed"):
+        fit(SVC(), X, y, client=client)
+
+
 def test_a_task_uses_its_workers_threads(client):
     def count():
         with worker_threads():
@@ -275,6 +309,7 @@ def test_verbose(capsys):
         (SVC(C=-1), X, ValueError, "'C' parameter"),
         (SVC(), dask.delayed(X), TypeError, "Dask"),
         (SVC(), da.from_array(X[:, 0]), ValueError, "2 dimensions"),
+        (SVC(), da.from_array(X).sum(), ValueError, "2 dimensions"),
         (SVC(), da.from_array(X[1:]), ValueError, "inconsistent numbers of samples"),
         (SVC(), da.from_array(np.where(X == X.max(), np.nan, X)), ValueError, "contains NaN"),
         (SVC(kernel="poly", gamma=1e200), da.from_array(X), ValueError, "kernel overflows"),
@@ -308,5 +343,8 @@ def test_a_worker_killed_in_mid_fit(kind, client, monkeypatch):
     in_round(monkeypatch, 2, lambda: os.kill(client.run(os.getpid)[victim], signal.SIGKILL))
     assert_as_local(fit(SVC(tol=TOL), KINDS[kind](X), y), X, y)
     assert victim not in client.nthreads()
-    with pytest.raises(RuntimeError, match="Part of X is gone"):
-        fit(SVC(), only_copy, y)
+    for lost in only_copy, only_copy[:20], only_copy[only_copy[:, 0] < np.inf]:
+        with pytest.raises(RuntimeError, match="Part of X is gone"):
+            fit(SVC(), lost, y)
+    with pytest.raises(RuntimeError, match="Part of y is gone"):
+        fit(SVC(), X, only_copy[:, 0] > 0)

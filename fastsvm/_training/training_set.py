@@ -111,7 +111,7 @@ class TrainingSet:
         folds: Folds | None = None,
         watch: supervisor.Watcher | None = None,
     ) -> Solutions:
-        """Solve in this process. fastsvm.distributed overrides this and the next two methods."""
+        """Solve in this process. fastsvm.distributed overrides this and the next three methods."""
         return supervisor.solve(gram, problems, self.settings, start, folds, watch)
 
     def weight_vectors(self, problems: Problems, coef: Floats) -> Matrix:

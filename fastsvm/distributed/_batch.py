@@ -23,6 +23,12 @@ LARGEST_GROUP = 1 << 18  # variables in one such task, whose problems then take 
 OVERLAPPING_PROBLEMS = 4
 
 
+def goes_pair_by_pair(rows: Rows, problems: Problems) -> bool:
+    """Whether whole problems keep all workers busy, and each of those may have a copy of X."""
+    work, n_workers = np.square(problems.sizes, dtype=float), len(rows.cluster.workers)
+    return bool(work.sum() >= TASKS_PER_WORKER * n_workers * work.max()) and rows.may_copy()
+
+
 @dataclass(frozen=True)
 class ClusterBatch:
     """The arguments of supervisor.py's `solve`, with `rows` and `recipe` in place of a Gram."""
@@ -33,8 +39,8 @@ class ClusterBatch:
     problems: Problems
     settings: Settings
     start: Floats | None
-    folds: Folds | None  # filled in only for the problems that are solved whole
-    watch: Watcher | None
+    folds: Folds | None = None  # filled in only for the problems that are solved whole
+    watch: Watcher | None = None
 
     def solve(self) -> Solutions:
         cluster, solutions = self.rows.cluster, Solutions.starting_at(self.problems, self.start)
@@ -47,9 +53,7 @@ class ClusterBatch:
         workers, sizes = self.rows.cluster.workers, self.problems.sizes
         pending = np.flatnonzero(solutions.progress["status"] == Status.RUNNING)
         pending = pending[np.argsort(-sizes[pending], kind="stable")]
-        work = np.square(sizes, dtype=float)
-        is_balanced = work.sum() >= TASKS_PER_WORKER * len(workers) * work.max()
-        copies = self.rows.copies() if is_balanced else None
+        copies = self.rows.copies() if goes_pair_by_pair(self.rows, self.problems) else None
         # Without copies, a task's rows are gathered, and so are limited as a working set's are.
         limit = np.clip(self.rows.shape[0] // 2, _rounds.WORKING_SET, _rounds.LARGEST_WORKING_SET)
         limit = LARGEST_GROUP if copies else int(limit)

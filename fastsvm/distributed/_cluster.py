@@ -8,11 +8,13 @@ needs only one product.
 import asyncio
 import concurrent.futures
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self, TypeAlias, TypeVar
 from weakref import WeakSet
 
+from dask.base import is_dask_collection
 from distributed import Client, Future, KilledWorker
 
 T = TypeVar("T")
@@ -28,6 +30,19 @@ USUAL_LOSSES = 3
 
 class WorkerLost(Exception):
     """One of the workers has gone, and the attempt with it."""
+
+
+@contextmanager
+def reporting_loss_of(name: str) -> Iterator[None]:
+    """Dask only cancels a computation whose scattered inputs are lost."""
+    try:
+        yield
+    except concurrent.futures.CancelledError as error:
+        raise RuntimeError(
+            f"Part of {name} is gone: it was held only by a worker that has been lost, and Dask "
+            f"cannot compute it again. Build {name} from files, or from other tasks that can be "
+            "repeated, rather than from scattered data."
+        ) from error
 
 
 class Cluster:
@@ -54,12 +69,15 @@ class Cluster:
     @cached_property
     def workers(self) -> list[str]:
         """The addresses of those that the present attempt uses."""
-        try:
-            self.client.wait_for_workers(1, NO_WORKER_SECONDS)
-        except TimeoutError as error:
-            message = f"The cluster has had no worker for {NO_WORKER_SECONDS} seconds."
-            raise RuntimeError(message) from error
-        return sorted(self.client.nthreads())
+        while not (addresses := self._present()):
+            # An adaptive cluster starts a worker only for a task, and keeps it for the result.
+            self._summons = self.own(self.client.submit(int, pure=False))
+            try:
+                self._summons.result(NO_WORKER_SECONDS)
+            except TimeoutError as error:
+                message = f"The cluster has had no worker for {NO_WORKER_SECONDS} seconds."
+                raise RuntimeError(message) from error
+        return sorted(addresses)
 
     def submit(self, worker: str, function: Callable[..., object], *args: object) -> Future:
         return self.own(self.client.submit(function, *args, workers=[worker], pure=False))
@@ -77,6 +95,14 @@ class Cluster:
         """See that the future is released, even if a traceback keeps a reference to it."""
         self._futures.add(future)
         return future
+
+    def compute(self, data: Any, name: str) -> Any:
+        """A Dask collection's value in this process. Anything else is returned as it is."""
+        if not is_dask_collection(data):
+            return data
+        _ = self.workers  # or Dask would wait for ever for one
+        with reporting_loss_of(name):
+            return self.own(self.client.compute(data)).result()
 
     def least_memory(self) -> float:
         """The bytes that the smallest worker may use."""
@@ -135,7 +161,12 @@ class Cluster:
         return list(await self.client.gather(futures, asynchronous=True))
 
     def _is_worker_missing(self) -> bool:
-        return not self.client.nthreads().keys() >= set(self.workers)
+        return not self._present() >= set(self.workers)
+
+    def _present(self) -> set[str]:
+        if self.client.status != "running":
+            raise RuntimeError("The Dask client is closed, or has lost its scheduler.")
+        return set(self.client.nthreads())
 
     def _is_loss(self, error: Exception) -> bool:
         if isinstance(error, WorkerLost | concurrent.futures.CancelledError | KilledWorker):

@@ -11,8 +11,6 @@ from distributed import Client, get_client, get_worker, worker_client
 from sklearn.base import clone
 from sklearn.utils import check_consistent_length
 
-from fastsvm._core import costs
-from fastsvm._dual.low_rank import has_exact_factor
 from fastsvm._estimators.base import restored_on_error
 from fastsvm._estimators.kernel_inputs import training_rows
 from fastsvm._estimators.kernel_svm import KernelSVM
@@ -23,9 +21,9 @@ from fastsvm._sklearn_private import num_samples
 from fastsvm._training.training_set import TrainingSet
 from fastsvm._typing import Data, Matrix
 from fastsvm.distributed import _rounds
-from fastsvm.distributed._cluster import Cluster
+from fastsvm.distributed._cluster import Cluster, reporting_loss_of
 from fastsvm.distributed._rows import ClientRows, DaskRows
-from fastsvm.distributed._training_sets import ClusterSet, DaskSet
+from fastsvm.distributed._training_sets import ClientSet, DaskSet, shortcut_cost
 
 Model = TypeVar("Model", bound=KernelSVM)
 
@@ -121,18 +119,15 @@ def _without_a_slot() -> AbstractContextManager[object]:
 def _fit_model(
     estimator: KernelSVM, X: Data, y: Data, sample_weight: Data, cluster: Cluster
 ) -> None:
-    if isinstance(X, da.Array) and np.isnan(X.shape).any():
-        with cluster.client.as_current():
-            X = X.copy().compute_chunk_sizes()
+    if isinstance(X, da.Array):
+        X = _sliceable(X, cluster)
     if isinstance(estimator, OneClassSVM):
         y = np.zeros(num_samples(X))
-    y, sample_weight = (_computed(vector, cluster) for vector in (y, sample_weight))
+    y, sample_weight = cluster.compute(y, "y"), cluster.compute(sample_weight, "sample_weight")
     if not isinstance(X, da.Array) or X.shape[0] <= _rounds.WORKING_SET:
-        X, y = training_rows(estimator, _computed(X, cluster), y)
+        X, y = training_rows(estimator, cluster.compute(X, "X"), y)
         estimator._fit_validated(X, y, sample_weight, partial(_placed, cluster))
         return
-    if X.ndim != 2 or not X.shape[1]:
-        raise ValueError(f"X must have 2 dimensions and at least 1 column, not shape {X.shape}.")
     y = validate_data(estimator, y=y)
     check_consistent_length(X, y)
     estimator.n_features_in_ = X.shape[1]
@@ -140,8 +135,19 @@ def _fit_model(
     estimator._fit_validated(rows, y, sample_weight, DaskSet)
 
 
-def _computed(data: Data, cluster: Cluster) -> Data:
-    return cluster.client.compute(data, sync=True) if is_dask_collection(data) else data
+def _sliceable(X: da.Array, cluster: Cluster) -> da.Array:
+    """With chunks of known sizes, and of a type that Dask can cut and join."""
+    if X.ndim != 2 or not X.shape[1]:
+        raise ValueError(f"X must have 2 dimensions and at least 1 column, not shape {X.shape}.")
+    X = X.map_blocks(_csr_if_sparse, meta=np.empty((0, 0), X.dtype))
+    if np.isnan(X.shape).any():
+        with cluster.client.as_current(), reporting_loss_of("X"):
+            X.compute_chunk_sizes()
+    return X
+
+
+def _csr_if_sparse(chunk: Data) -> Data:
+    return chunk.tocsr() if hasattr(chunk, "tocsr") else chunk
 
 
 def _validated(estimator: KernelSVM, chunk: Data) -> Matrix:
@@ -151,11 +157,7 @@ def _validated(estimator: KernelSVM, chunk: Data) -> Matrix:
 def _placed(cluster: Cluster, *arguments: Any) -> TrainingSet:
     """The training set of rows that this process holds, on the cluster unless it is small."""
     local = TrainingSet(*arguments)
-    row_work = local.gram.kernel.cost * local.n_rows
-    if has_exact_factor(local.gram):  # which the interior-point method solves without K
-        width = local.coordinates.points.shape[1]
-        by_factor = costs.INTERIOR_POINT_ROW + costs.INTERIOR_POINT_PRODUCT * width**2
-        row_work = min(row_work, by_factor)
+    row_work = min(local.gram.kernel.cost * local.n_rows, shortcut_cost(local.gram))
     if row_work * local.n_rows < LEAST_CLUSTER_WORK:
         return local
-    return ClusterSet(local, ClientRows(cluster, local.X))
+    return ClientSet(local, ClientRows(cluster, local.X))

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from itertools import compress
 from typing import Any
 
@@ -13,7 +12,7 @@ from distributed import Future
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._inputs.validation import canonical
 from fastsvm._typing import Data, Indices, Matrix
-from fastsvm.distributed._cluster import Cluster
+from fastsvm.distributed._cluster import Cluster, reporting_loss_of
 
 # A worker may get a copy of X that takes up to this share of its memory.
 COPY_SHARE = 0.2
@@ -69,9 +68,13 @@ class Rows(ABC):
         order = np.argsort(np.argsort(owners, kind="stable"))
         return self.cluster.submit_brief(worker, join, order, *pieces)
 
-    def copies(self) -> dict[str, Future] | None:
-        """The whole of X on each worker, if that is allowed."""
-        return None
+    def may_copy(self) -> bool:
+        """Whether each worker may have the whole of X."""
+        return False
+
+    def copies(self) -> dict[str, Future]:
+        """The whole of X on each worker, if they `may_copy` it."""
+        raise NotImplementedError
 
     @abstractmethod
     def _deal(self) -> list[Future]:
@@ -87,11 +90,12 @@ class ClientRows(Rows):
         self._copies: dict[str, Future] = {}
         self._copied_after = -1  # so many losses
 
-    def copies(self) -> dict[str, Future] | None:
+    def may_copy(self) -> bool:
+        return n_bytes(self._X) <= COPY_SHARE * self.cluster.least_memory()
+
+    def copies(self) -> dict[str, Future]:
         cluster = self.cluster
         if self._copied_after != cluster.n_losses:
-            if n_bytes(self._X) > COPY_SHARE * cluster.least_memory():
-                return None
             self._copies = {worker: cluster.send(worker, self._X) for worker in cluster.workers}
             self._copied_after = cluster.n_losses
         return self._copies
@@ -146,7 +150,7 @@ class DaskRows(Rows):
         self.owners = np.repeat(owners, sizes)
         self.places = np.arange(self.shape[0]) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
         delayed = self._X.rechunk((tuple(sizes), -1), method="tasks").to_delayed().ravel()
-        try:
+        with reporting_loss_of("X"):
             chunks = [*map(cluster.own, cluster.client.compute(list(delayed)))]
             shards = [
                 cluster.submit(at, make_shard, self._validate, *compress(chunks, owners == number))
@@ -154,12 +158,6 @@ class DaskRows(Rows):
             ]
             held = zip(cluster.workers, shards, strict=False)
             shapes = cluster.results([cluster.submit(at, shape_of, shard) for at, shard in held])
-        except CancelledError as error:
-            raise RuntimeError(
-                "Part of X is gone: it was held only by a worker that has been lost, and Dask "
-                "cannot compute it again. Build X from files, or from other tasks that can be "
-                "repeated, rather than from scattered data."
-            ) from error
         if shapes != [(load, self.shape[1]) for load in loads[: len(shards)]]:
             raise ValueError("The chunks of X do not have the shapes that the Dask array declares.")
         return shards

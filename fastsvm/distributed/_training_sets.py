@@ -1,25 +1,35 @@
 """Training sets whose problems a cluster solves. All the rest of a fit is the ordinary one."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from fastsvm._core import costs
 from fastsvm._core.kernels.kernel import Kernel
 from fastsvm._core.kernels.linear_sums import weight_vectors
-from fastsvm._dual.problems import Folds, Problems, Solutions
-from fastsvm._dual.supervisor import Watcher
+from fastsvm._dual.low_rank import has_exact_factor
+from fastsvm._dual.problems import Problems, Solutions
 from fastsvm._kernels.formulas import entry_variance, resolve_gamma
 from fastsvm._kernels.gram import Gram, opaque_gram
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.record import DualStart
 from fastsvm._training.training_set import Options, TrainingSet
 from fastsvm._typing import Floats, Matrix
-from fastsvm.distributed._batch import ClusterBatch
+from fastsvm.distributed import _rounds
+from fastsvm.distributed._batch import ClusterBatch, goes_pair_by_pair
 from fastsvm.distributed._rows import DaskRows, Rows, stack
 from fastsvm.distributed._worker import GramRecipe
 
 SAMPLE_ROWS = 256  # of a Dask array: enough to tell whether the linear kernel should centre it
+
+# A fit through the Gauss transform costs this many of them on three columns. On fewer it costs more
+# of them, but they are so cheap that the count decides nothing.
+TRANSFORMS_PER_FIT = 4
+# A spread problem's working sets and messages, which no number of workers makes quicker, cost about
+# as much as this many kernel values for each row and each member of a working set.
+SERIAL_VALUES = 8
 
 
 class ClusterSet(TrainingSet):
@@ -33,21 +43,9 @@ class ClusterSet(TrainingSet):
         self._rows = rows
         self._outline(local.gram.diagonal, local.gram.largest, local.gram.features)
 
-    def solve(
-        self,
-        gram: Gram,
-        problems: Problems,
-        start: Floats | None,
-        folds: Folds | None = None,
-        watch: Watcher | None = None,
-    ) -> Solutions:
+    def solve(self, gram: Gram, problems: Problems, *args: Any, **options: Any) -> Solutions:
         kernel = self._rows, self._recipe(), gram.diagonal
-        return ClusterBatch(*kernel, problems, self.settings, start, folds, watch).solve()
-
-    def drop_weight_vectors(self, largest_coef: float) -> None:
-        self.gram = self._own_gram(0)  # for its error bounds
-        super().drop_weight_vectors(largest_coef)
-        self._outline(self.gram.diagonal, self.gram.largest, self.gram.features)
+        return ClusterBatch(*kernel, problems, self.settings, *args, **options).solve()
 
     def _recipe(self) -> GramRecipe:
         assert self.kernel.formula is not None
@@ -56,6 +54,26 @@ class ClusterSet(TrainingSet):
 
     def _outline(self, diagonal: Floats, largest: float, features: Matrix) -> None:
         self.gram = replace(opaque_gram(Kernel(), diagonal, 0), largest=largest, features=features)
+
+
+class ClientSet(ClusterSet):
+    """For rows that this process holds, so that it can solve what spreading would slow down."""
+
+    def __init__(self, local: TrainingSet, rows: Rows) -> None:
+        super().__init__(local, rows)
+        self._local = local
+
+    def solve(self, gram: Gram, problems: Problems, *args: Any, **options: Any) -> Solutions:
+        whole = self._local.gram
+        serial_cost = SERIAL_VALUES * whole.kernel.cost * _rounds.WORKING_SET
+        if shortcut_cost(whole) < serial_cost and not goes_pair_by_pair(self._rows, problems):
+            return self._local.solve(whole, problems, *args, **options)
+        return super().solve(gram, problems, *args, **options)
+
+    def drop_weight_vectors(self, largest_coef: float) -> None:
+        self._local.drop_weight_vectors(largest_coef)
+        gram, self.coordinates = self._local.gram, self._local.coordinates
+        self._outline(gram.diagonal, gram.largest, gram.features)
 
 
 class DaskSet(ClusterSet):
@@ -88,12 +106,24 @@ class DaskSet(ClusterSet):
         """They are kept, since the choice would need every row's error bound."""
 
 
+def shortcut_cost(gram: Gram) -> float:
+    """Cycles per row of a local fit that avoids most of the kernel matrix, or infinity."""
+    if gram.features is not None and has_exact_factor(gram):
+        products = costs.INTERIOR_POINT_PRODUCT * gram.features.shape[1] ** 2
+        return float(costs.INTERIOR_POINT_ROW + products)
+    if gram.transform is None:
+        return np.inf
+    n_rows = len(gram.diagonal)
+    return float(TRANSFORMS_PER_FIT * gram.transform.expansion_cost(n_rows, n_rows) / n_rows)
+
+
 def _pooled_variance(X: DaskRows) -> float:
     counts, means, variances = np.transpose(X.map(_moments))
     offsets = means - np.average(means, weights=counts)
     return float(np.average(variances + np.square(offsets), weights=counts))
 
 
+@np.errstate(all="ignore")  # an overflow is reported with the kernel's
 def _moments(X: Matrix) -> tuple[int, float, float]:
     entries = X.data if sp.issparse(X) else X
     return X.shape[0], entries.sum(dtype=np.float64) / X.shape[0] / X.shape[1], entry_variance(X)
