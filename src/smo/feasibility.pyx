@@ -9,6 +9,8 @@ from fastsvm._core.smo.subproblem cimport Side, is_free
 cdef double ROUNDING = 1e-14
 # A rescaled coefficient within this share of a bound belongs on it.
 SNAP = 1e-12
+# A step moves two variables. A side with more free ones has its intercept fixed by them.
+cdef Py_ssize_t MOST_REMAINDERS = 2
 # `snap_remainders` may move the gradient by less than this share of `tol`.
 cdef double SNAP_EFFECT = 1e-3
 
@@ -57,9 +59,14 @@ cdef void snap_remainders(
     Any intercept in a range is optimal when no variable is free. One that is free by rounding alone
     would pull the intercept from the middle of that range to an end.
     """
-    cdef Py_ssize_t s, i
+    cdef Py_ssize_t s, i, n_free
     cdef double size, nearest, distance
     for s in range(2):
+        n_free = 0
+        for i in range(sub.sides[s].start, sub.sides[s].stop):
+            n_free += is_free(sub, i)
+        if n_free > MOST_REMAINDERS:
+            continue
         excess_of(coef, &sub.sides[s], 0, &size)
         for i in range(sub.sides[s].start, sub.sides[s].stop):
             nearest = sub.upper[i] if coef[i] > 0 else sub.lower[i]

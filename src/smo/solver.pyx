@@ -202,7 +202,7 @@ cdef class Solver(SweepingDecomposition):
         cdef double *coef = self.arena.copy_of(sub.coef, sub.n)
         if not sums_hold(sub, self.problem.totals, SUM_TOLERANCE):
             make_feasible(coef, sub, self.problem.totals)
-        elif sub.n_free <= 2:
+        else:
             snap_remainders(coef, sub, SUM_TOLERANCE, self.diagonal, self.problem.tol)
         self.move_to(sub, coef)
         self.arena.mark = mark

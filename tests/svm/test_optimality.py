@@ -160,3 +160,13 @@ def test_more_free_variables_than_a_working_set_holds(estimator, width):
     y = np.random.default_rng(0).permutation(y)
     assert_optimal(model.fit(X, y), X, y)
     assert np.count_nonzero(abs(model.dual_coef_) < model.C) > 1_600
+
+
+def test_a_side_without_free_variables_has_one_intercept_from_any_start():
+    """Rounding leaves a variable of one side just off its bound, while the other has free ones."""
+    rng = np.random.default_rng(50)
+    X = rng.normal(size=(40, 3))
+    y = X[:, 0] + rng.normal(size=40)
+    warm = NuSVR(C=1.1 / 3, tol=1e-9, warm_start=True).fit(X, y).set_params(C=1.1).fit(X, y)
+    cold = NuSVR(C=1.1, tol=1e-9).fit(X, y)
+    np.testing.assert_allclose(warm.intercept_, cold.intercept_, atol=1e-6)
