@@ -78,6 +78,7 @@ def test_the_data_reaches_each_worker_once(client, tmp_path):
 
 
 def test_a_worker_killed_midway(client, local_scores, tmp_path):
+    client.amm.stop()  # or Dask drops the copies of the data that it thinks are spare
     marker = tmp_path / "killed"
 
     def scoring(model, X, y):
