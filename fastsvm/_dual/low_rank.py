@@ -16,7 +16,7 @@ from fastsvm._core.runtime.thread_team import check_cancelled
 from fastsvm._core.runtime.work_meter import WorkMeter
 from fastsvm._dual.pivoted_cholesky import pivoted_cholesky
 from fastsvm._dual.problems import Problems
-from fastsvm._inputs.storage import compact
+from fastsvm._inputs.storage import compact, n_bytes
 from fastsvm._interior_point.solver import MAX_ITER, solve_low_rank
 from fastsvm._kernels.gram import Gram
 from fastsvm._runtime.serial_blas import serial_blas
@@ -28,7 +28,11 @@ HEALTHY_STEPS, LEAST_STEPS = 100, 20_000
 
 # A factor of X's own columns is allowed up to this many: 128 MiB for the method's matrices.
 MAX_RANK = 2_000
-# It is exact and so ends the fit, which is worth this many times the work that SMO has had.
+# The method's memory besides the factor: per row, and per squared column.
+ROW_BYTES, MATRIX_BYTES = 600, 32
+# With fewer entries in a problem's factor, its solve is mostly Python, and threads would queue.
+SIDE_BY_SIDE_ENTRIES = 200_000
+# A factor of X's own columns ends the fit, which is worth this many times SMO's work so far.
 EXACT_FACTOR_WORTH = 8
 
 # SMO computes the kernel row of every support vector, and this is a usual share of those.
@@ -78,9 +82,29 @@ def _cost(n_rows: Indices | int, rank: int) -> Floats:
     return np.asarray(cost + costs.INTERIOR_POINT_PRODUCT * (n_rows + rank) * rank**2)
 
 
-def _is_exact_factor_due(gram: Gram, n_rows: int, width: int, n_steps: int) -> bool:
+def _is_exact_factor_due(
+    gram: Gram, n_rows: Indices | int, width: int, n_steps: Indices | int
+) -> bool:
     spent = n_rows * (costs.STEP * n_steps + SUPPORT_SHARE * gram.kernel.cost * n_rows)
-    return bool(_cost(n_rows, width) <= EXACT_FACTOR_WORTH * spent)
+    return bool(np.all(_cost(n_rows, width) <= EXACT_FACTOR_WORTH * spent))
+
+
+def n_side_by_side(gram: Gram, sizes: Indices, n_steps: Indices) -> int:
+    """How many of these problems' solves may run at once, in the memory of one on all the rows.
+
+    Only those on X's own columns do. The others compute kernel values, which takes every thread.
+    """
+    if gram.features is None or not has_exact_factor(gram) or len(sizes) < 2:
+        return 1
+    n_rows, width = gram.features.shape
+    if sizes.mean() * (width + 1) < SIDE_BY_SIDE_ENTRIES:
+        return 1
+    if not _is_exact_factor_due(gram, sizes, width, n_steps):
+        return 1
+    row_bytes = ROW_BYTES + n_bytes(gram.features) / n_rows
+    each = sizes.max() * row_bytes + MATRIX_BYTES * width**2
+    allowed = n_rows * row_bytes + MATRIX_BYTES * MAX_RANK**2
+    return int(min(available_threads(), len(sizes), allowed // each))
 
 
 def _approximate_factor(

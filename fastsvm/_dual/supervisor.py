@@ -11,10 +11,18 @@ from dataclasses import replace
 import numpy as np
 
 from fastsvm._core import costs
+from fastsvm._core.runtime.thread_team import run_in_team
 from fastsvm._core.smo import solver
 from fastsvm._core.smo.status import Status
 from fastsvm._dual.convergence import Measures, has_stalled, measure
-from fastsvm._dual.low_rank import LEAST_STEPS, Proposal, first_pause, has_exact_factor, propose
+from fastsvm._dual.low_rank import (
+    LEAST_STEPS,
+    Proposal,
+    first_pause,
+    has_exact_factor,
+    n_side_by_side,
+    propose,
+)
 from fastsvm._dual.problems import Folds, Problems, Run, Settings, Solutions
 from fastsvm._kernels.gram import Gram
 from fastsvm._runtime.threads import threads_for
@@ -78,8 +86,8 @@ class _Supervisor:
         progress = self.solutions.progress
         pending = np.flatnonzero(self.pauses)
         self._run_smo(pending, is_first=True, rescale=is_warm and not self.problems.totals.any())
-        pending = np.flatnonzero(progress["status"] != Status.OPTIMAL)
-        while len(pending := np.array([p for p in pending.tolist() if self._at_pause(p)], np.intp)):
+        pending = np.arange(len(progress))
+        while len(pending := self._help(pending[progress["status"][pending] != Status.OPTIMAL])):
             self.pauses[pending] = 2 * progress["n_steps"][pending] + LEAST_STEPS
             self._run_smo(pending, is_first=False, rescale=self.coef_limit < np.inf)
         for index, proposal in self.proposals.items():
@@ -122,12 +130,22 @@ class _Supervisor:
         if self.watch is not None:
             self.watch(self.solutions)
 
+    def _help(self, paused: Indices) -> Indices:
+        """Help these problems, side by side where that pays, and return those that go on."""
+        if not len(paused):
+            return paused
+        n_steps = np.maximum(self.solutions.progress["n_steps"], self.pauses)[paused]
+        n_threads = n_side_by_side(self.gram, self.problems.sizes[paused], n_steps)
+        goes_on = run_in_team(lambda k: self._at_pause(int(paused[k])), len(paused), n_threads)
+        return paused[goes_on]
+
+    @np.errstate(all="ignore")  # on whichever thread it runs
     def _at_pause(self, index: int) -> bool:
         """Help a problem that has paused, and tell whether it should go on."""
         progress, span = self.solutions.progress[index], self.problems.span(index)
         is_unstarted = progress["status"] == Status.RUNNING
         steps_left = self.settings.max_steps - progress["n_steps"]
-        if progress["status"] in (Status.OPTIMAL, Status.DIVERGED):
+        if progress["status"] == Status.DIVERGED:
             return False
         if steps_left <= 0 and not is_unstarted:
             return False

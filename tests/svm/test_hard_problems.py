@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from fastsvm._dual import low_rank
+from fastsvm._dual import low_rank, supervisor
 from fastsvm._dual.convergence import Measures, has_stalled
 
 X, y = data_for(SVC(), 200, 2, n_classes=2)
@@ -176,3 +176,16 @@ def test_well_separated_classes_need_no_low_rank_solve(monkeypatch):
     y = np.arange(20_000) % 2
     X = np.random.default_rng(0).normal(size=(20_000, 50)) + 3 * y[:, None]
     assert SVC(kernel="linear").fit(X, y).score(X, y) == 1
+
+
+def test_class_pairs_side_by_side_change_no_bit(monkeypatch):
+    X, y = data_for(SVC(), 2000, 8, n_classes=4)
+    in_turn = SVC(kernel="linear", C=100).fit(X, y)
+    team_sizes, run = [], supervisor.run_in_team
+    monkeypatch.setattr(low_rank, "SIDE_BY_SIDE_ENTRIES", 0)
+    monkeypatch.setattr(low_rank, "available_threads", lambda: 3)
+    monkeypatch.setattr(supervisor, "run_in_team", lambda *a: team_sizes.append(a[-1]) or run(*a))
+    side_by_side = SVC(kernel="linear", C=100).fit(X, y)
+    assert team_sizes[0] == 3
+    np.testing.assert_array_equal(side_by_side.dual_coef_, in_turn.dual_coef_)
+    np.testing.assert_array_equal(side_by_side.n_iter_, in_turn.n_iter_)

@@ -169,4 +169,4 @@ def test_a_side_without_free_variables_has_one_intercept_from_any_start():
     y = X[:, 0] + rng.normal(size=40)
     warm = NuSVR(C=1.1 / 3, tol=1e-9, warm_start=True).fit(X, y).set_params(C=1.1).fit(X, y)
     cold = NuSVR(C=1.1, tol=1e-9).fit(X, y)
-    np.testing.assert_allclose(warm.intercept_, cold.intercept_, atol=1e-6)
+    assert_allclose(warm.intercept_, cold.intercept_, atol=1e-6)
