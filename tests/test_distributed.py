@@ -327,7 +327,8 @@ def test_refusals_leave_nothing_behind(model, given, error, text, client):
 def test_ctrl_c(client, monkeypatch):
     model = SVC().fit(X[:50, :2], y[:50])
     before = pickle.dumps(model)
-    in_round(monkeypatch, 2, lambda: signal.raise_signal(signal.SIGINT))
+    # The handler itself, since a job that a script starts in the background ignores the signal.
+    in_round(monkeypatch, 2, lambda: signal.default_int_handler(signal.SIGINT, None))
     with pytest.raises(KeyboardInterrupt) as caught:
         fit(model, uneven_chunks(X), y)
     assert pickle.dumps(model) == before
