@@ -57,8 +57,8 @@ cdef bint could_hide_violation(
 ) noexcept nogil:
     """Whether this error could make slope i an extreme of its side. A NaN error always could."""
     cdef const Side *side = side_of(sub, i)
-    # Twice the error, because the extremes themselves are about to be corrected.
-    cdef double reach = 2 * error
+    # The extremes are about to be corrected too, though seldom by as much as `tol`.
+    cdef double reach = error + min(error, tol)
     return not (error <= NEGLIGIBLE * tol or (
         sub.gradient[i] + sub.rise[i] + reach <= side.top
         and sub.gradient[i] + sub.fall[i] - reach >= side.bottom
