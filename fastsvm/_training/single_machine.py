@@ -77,6 +77,8 @@ def _train(
     coef = np.bincount(problem.rows, solution.coef, data.n_rows).astype(np.float64)
     support, w = np.flatnonzero(coef), None
     if data.gram.features is not None:
+        if not len(support):  # each row's two variables cancel, but summed apart they would round
+            solution.coef[:] = 0
         w = solver.weight_vectors(problem, solution, np.ones(1))
     mean = solution.multipliers[:, : len(problem.sides(0))].mean(axis=1)
     intercept = mean if intercept_of is None else intercept_of(solution)

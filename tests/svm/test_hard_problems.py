@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from optimality import violation
 from samples import KERNEL_ESTIMATORS, SLACK, data_for, decisions
@@ -108,10 +109,13 @@ def test_a_tiny_nu_accepts_the_training_rows():
     assert np.mean(OneClassSVM(nu=1e-7).fit_predict(X) == 1) > 0.8
 
 
-def test_a_tube_that_holds_everything_has_no_support_vectors():
-    model = SVR(epsilon=1).fit(X, y)
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_tube_that_holds_everything_has_no_support_vectors(kernel, container):
+    model = SVR(kernel=kernel, epsilon=1).fit(container(X), y)
     assert model.dual_coef_.shape == (1, 0)
-    assert_allclose(model.predict(X), 0.5)
+    for rows in (X, X[:1], sp.csr_array(X)):
+        assert_allclose(model.predict(rows), 0.5)
 
 
 @pytest.mark.parametrize("max_iter", [0, 2])

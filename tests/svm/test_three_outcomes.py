@@ -13,6 +13,7 @@ from guarantee.verdicts import MOST_GIVEN_UP, judge
 
 # About one fit in 600 has float32 errors above `tol` in a few rows alone. The last four do.
 SEEDS = [*range(500), 1290, 2013, 3137, 3953]
+SEEDS += [10179]  # a linear NuSVR stalls with every row's two variables equal
 HANG_SECONDS = 60  # far beyond the slowest of these fits, even under the sanitizers
 
 pytestmark = needs_extended_precision
