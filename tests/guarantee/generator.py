@@ -83,6 +83,8 @@ def generate(seed):
             model.gamma /= 30**2
     if getattr(model, "kernel", None) == "precomputed":
         X, form = _kernel_matrix(rng, X, n_rows), "float32" if form == "float32" else "float64"
+    if form == "float32":  # a fill value in a large unit would become infinite
+        X = np.clip(X, np.finfo(np.float32).min, np.finfo(np.float32).max)
     rows = sp.csr_array(X) if "sparse" in form else X.astype(form)
     return Case(seed, difficulty, traits, model, rows, y[:n_rows], weights)
 
