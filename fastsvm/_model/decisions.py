@@ -90,10 +90,10 @@ def _sums(
 
 def _sum_method(model: KernelModel, X: Data, votes_only: bool) -> SumMethod:
     kernel = model.kernel.kernel
-    if kernel == "linear" and model.coef is not None:
-        return _by_weight_vectors(model.coef, X)
     if not len(model.support):
         return SumMethod(lambda block: np.zeros((len(model.intercept), num_samples(block))), 1)
+    if kernel == "linear" and model.coef is not None:
+        return _by_weight_vectors(model.coef, X)
     if formula := model.kernel.formula:
         return _by_formula(model, formula, X, votes_only)
 

@@ -118,6 +118,12 @@ def test_a_tube_that_holds_everything_has_no_support_vectors(kernel, container):
         assert_allclose(model.predict(rows), 0.5)
 
 
+def test_without_support_vectors_a_stored_residue_in_coef_does_not_predict():
+    model = SVR(kernel="linear", epsilon=1).fit(X, y)
+    model._coef += 1e-12  # rounding that a NuSVR of format 1 may hold
+    assert_allclose(model.predict(1e20 * X), 0.5)
+
+
 @pytest.mark.parametrize("max_iter", [0, 2])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("estimator", KERNEL_ESTIMATORS)
