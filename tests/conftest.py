@@ -2,6 +2,7 @@ import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fastsvm._core.kernels.metric_kernel import MetricKernel
 from fastsvm._core.simd import loops
 from fastsvm._sharing import metric_table
 from fastsvm._training.training_set import TrainingSet
@@ -33,7 +34,8 @@ def tables(monkeypatch):
     counts, extend = [], metric_table.extend_table
 
     def counted(kernel, rows, values, n_known, n_threads):
-        counts.append(len(rows) - n_known)
+        if not isinstance(kernel, MetricKernel):  # which only copies a table to a larger one
+            counts.append(len(rows) - n_known)
         extend(kernel, rows, values, n_known, n_threads)
 
     monkeypatch.setattr(metric_table, "extend_table", counted)

@@ -20,6 +20,9 @@ GRID_POINT, WINDOW_NODE, CUT_POINT = 120.0, 0.25, 20.0
 # Per node of a grid; and a float64 kernel value, as a multiple of a float32 one.
 GRID_NODE, FLOAT64_FACTOR = 1.0, 2.0
 
+# An entry of X in a pass that waits on memory, as for its moments or its fingerprints.
+STREAMED_ENTRY = 1.0
+
 # Setting up, solving and proving a problem of a few rows.
 SMALL_PROBLEM = 2e4
 # An SMO step, per variable in its working set.

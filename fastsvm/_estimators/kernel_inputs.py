@@ -24,8 +24,13 @@ DENSE_DTYPES = [*SPARSE_DTYPES, np.uint8, np.int8, np.bool_]
 READABLE_DTYPES = [*DENSE_DTYPES, np.int64, np.int32]
 
 
-def training_rows(estimator: Any, X: Data, y: Data) -> tuple[Data, Array]:
-    """X and y, validated. Also records the number and names of the columns on the estimator."""
+def training_rows(
+    estimator: Any, X: Data, y: Data, ensure_finite: bool = True
+) -> tuple[Data, Array]:
+    """X and y, validated. Also records the number and names of the columns on the estimator.
+
+    Without `ensure_finite`, the caller must see to it that X has no NaN or infinity.
+    """
     if callable(estimator.kernel):
         for stale in ("n_features_in_", "feature_names_in_"):
             vars(estimator).pop(stale, None)
@@ -41,7 +46,8 @@ def training_rows(estimator: Any, X: Data, y: Data) -> tuple[Data, Array]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
         return aligned(X), y
     if accept_if_plain(estimator, X, y):
-        check_finite(estimator, X)
+        if ensure_finite:
+            check_finite(estimator, X)
         return canonical(X if sp.issparse(X) else np.ascontiguousarray(X)), y
     dtypes = SPARSE_DTYPES if sp.issparse(X) else DENSE_DTYPES
     X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=dtypes, order="C")

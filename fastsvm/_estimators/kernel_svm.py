@@ -99,7 +99,9 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     def _fit_model(self, X: Data, y: Data, sample_weight: Data) -> None:
         self._validate_params()
-        self._fit_validated(*training_rows(self, X, y), sample_weight)
+        shared = SharedFit.joining(self)
+        X, y = training_rows(self, X, y, ensure_finite=shared is None)
+        self._fit_validated(X, y, sample_weight, shared=shared)
 
     def _fit_validated(
         self,
@@ -107,12 +109,14 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         y: Array,
         sample_weight: Data,
         training_set: Callable[..., TrainingSet] | None = None,
+        shared: SharedFit | None = None,
     ) -> None:
         """`training_set` makes one that solves the problems elsewhere, and shares no work."""
         sample_weight = row_weights(sample_weight, len(y))
         options = Options(*(getattr(self, name) for name in Options._fields))
         start = read_start(self) if self.warm_start else None
-        shared = None if training_set else SharedFit.joining(self, y, sample_weight)
+        if shared:
+            shared.set_targets(y, sample_weight)
         training_set = training_set or partial(TrainingSet, shared=shared)
         data = training_set(X, options, start, self._is_translation_invariant)
         model, outcome, self.n_iter_, warning = self._train_model(data, y, sample_weight)

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._core.kernels.moments import column_moments
+from fastsvm._runtime.threads import threads_to_read
 from fastsvm._typing import Floats, Matrix
 
 LOG2_E = log2(e)
@@ -52,7 +53,7 @@ FORMULAS: dict[str, Callable[[float, float, int], Formula]] = {
 def entry_variance(X: Matrix, moments: Floats | None = None) -> float:
     """The variance of all entries together. `moments` are those of a dense X, if known."""
     if not sp.issparse(X):
-        means, variances, _ = column_moments(X) if moments is None else moments
+        means, variances, _ = column_moments(X, threads_to_read(X)) if moments is None else moments
         width = len(means)  # NumPy's `mean` and `var` would show in a small fit
         return float(variances.sum() / width + np.square(means - means.sum() / width).sum() / width)
     if not X.nnz:

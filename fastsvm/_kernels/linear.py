@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._core.kernels.moments import column_moments
+from fastsvm._runtime.threads import threads_to_read
 from fastsvm._typing import Floats, Indices, Matrix
 
 # A column is centred if its mean exceeds this many standard deviations. Such an offset costs a dot
@@ -32,7 +33,8 @@ class Coordinates(NamedTuple):
             parts = X.data, indices.astype(X.indices.dtype), X.indptr
             return cls(sp.csr_array(parts, (X.shape[0], len(columns))), None, columns, X.shape[1])
         if may_shift and not sp.issparse(X) and X.dtype.kind == "f":
-            means, variances, _ = column_moments(X) if moments is None else moments
+            moments = column_moments(X, threads_to_read(X)) if moments is None else moments
+            means, variances, _ = moments
             is_far = np.abs(means) > LARGE_OFFSET * np.sqrt(variances)
             if is_far.any():
                 origin = np.where(is_far, means, 0).astype(X.dtype)

@@ -10,6 +10,7 @@ import threadpoolctl
 from fastsvm._core import costs
 from fastsvm._core.runtime import helper_threads
 from fastsvm._runtime.cores import share_of_cores, usable_cores
+from fastsvm._typing import Matrix
 
 
 def _count_in(variable: str) -> int | None:
@@ -43,6 +44,11 @@ def threads_for(cycles: float) -> int:
     if cycles < costs.THREAD_START:
         return 1
     return int(min(available_threads(), 1 + cycles / costs.THREAD_START))
+
+
+def threads_to_read(X: Matrix) -> int:
+    """The threads worth waking for one pass over X."""
+    return threads_for(costs.STREAMED_ENTRY * X.size)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """One fit's part in the shared work."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from fastsvm._inputs.validation import check_finite
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.gram import Gram
 from fastsvm._kernels.linear import Coordinates
@@ -25,24 +27,25 @@ class SharedFit:
     `_targets` are y as numbers. `_task` is known from `begin` on.
     """
 
-    def __init__(self, work: SharedWork, estimator: Any, targets: Floats, weights: Floats) -> None:
+    def __init__(self, work: SharedWork, estimator: Any) -> None:
         self._work, self._estimator = work, estimator
-        self._targets, self._weights = targets, weights
 
     @classmethod
-    def joining(cls, estimator: Any, y: Array, sample_weight: Floats) -> Self | None:
+    def joining(cls, estimator: Any) -> Self | None:
         """None if there is no work that this fit could share.
 
         Where the problem is not convex, even a table's other rounding can lead to another optimum.
         """
         if (work := current_work()) is None or not _is_surely_convex(estimator):
             return None
-        try:
-            if isinstance(estimator, ClassifierMixin):
+        return cls(work, estimator)
+
+    def set_targets(self, y: Array, sample_weight: Floats) -> None:
+        self._targets, self._weights = np.zeros(len(y)), sample_weight
+        with suppress(TypeError, ValueError):  # the fit reports what is wrong with y
+            if isinstance(self._estimator, ClassifierMixin):
                 y = np.unique(y, return_inverse=True)[1]
-            return cls(work, estimator, y.astype(np.float64), sample_weight)
-        except (TypeError, ValueError):  # the fit reports what is wrong with y
-            return None
+            self._targets = y.astype(np.float64)
 
     def begin(
         self,
@@ -51,6 +54,12 @@ class SharedFit:
         coordinates: Coordinates,
         own_gram: Callable[[], Gram],
     ) -> tuple[Gram, DualStart | None]:
+        """X may still have NaN or infinity, unless a table has all of its rows."""
+
+        def checked_gram() -> Gram:
+            check_finite(estimator, X)
+            return own_gram()
+
         estimator = self._estimator
         is_as_given = coordinates.origin is None and coordinates.columns is None
         rows = HashedRows.of(X if is_as_given else coordinates.points)
@@ -63,7 +72,7 @@ class SharedFit:
             targets=Task.hash_targets(self._targets, self._weights),
         )
         labels = self._targets if isinstance(estimator, ClassifierMixin) else None
-        gram = self._work.gram(rows, formula, coordinates, labels, own_gram)
+        gram = self._work.gram(rows, formula, coordinates, labels, checked_gram)
         return gram, self._work.start_for(self._task) if self._ends_alike_from_any_start() else None
 
     def end(self, model: KernelModel, gram: Gram, is_optimal: bool) -> None:

@@ -1,6 +1,7 @@
 """The dot products or distances among some rows, from which any kernel of that metric follows."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -17,13 +18,17 @@ from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.gram import LARGEST_VALUE, Gram, formula_sums, in_float32_range
 from fastsvm._kernels.layout import LARGEST_CANCELLED, Layout
 from fastsvm._kernels.linear import Coordinates
-from fastsvm._runtime.threads import threads_for
-from fastsvm._sharing.rounding import tabulated_bounds
+from fastsvm._runtime.threads import threads_for, threads_to_read
+from fastsvm._sharing.rounding import tabulated_bounds, weight_vector_roundings
 from fastsvm._sharing.rows import HashedRows, Index
 from fastsvm._typing import Array, Floats, Indices, Matrix
 
 BYTES_PER_VALUE = 8
 BYTES_PER_ROW = 40  # for its fingerprint, the index and its norms
+
+# The system provides memory in pages of up to 2 MiB, as they are first written to. Room at the end
+# of each row would be part of those, whereas spare panels cost nothing until they are used.
+PANEL_COLUMNS = 512
 
 # The cycles that a kernel value takes from a table: for a problem whose part of it stays in the
 # processor's caches, and for one of more rows than that. The solver keeps the latter's kernel rows.
@@ -37,7 +42,7 @@ class MetricTable:
     formula: Formula  # of the largest scale for which values were computed
     rows: HashedRows  # a copy, since the user may change theirs
     index: Index  # of the fingerprints
-    values: Floats  # square, with room for more rows
+    values: Floats  # square, with room for more rows, in panels (see src/kernels/tabulation.pyx)
     # Per row, over its dense columns and over its rare ones: the norms that can cancel in a
     # distance. For dot products, its squared norms.
     norms: Floats
@@ -60,12 +65,12 @@ class MetricTable:
             return None
         if formula.is_radial:
             norms *= [[layout.is_expanded], [not layout.guards_cancellation]]
-        if base is None:
-            values = np.empty((capacity, capacity))
-        else:
-            values, n_terms = base._values_within(capacity), max(n_terms, base.n_terms)
-            norms[:, :n_known] = np.maximum(norms[:, :n_known], base.norms)
         n_rows = len(rows.fingerprints)
+        if base is None:
+            values = _empty_panels(capacity, n_rows)
+        else:
+            values, n_terms = base._values_within(capacity, n_rows), max(n_terms, base.n_terms)
+            norms[:, :n_known] = np.maximum(norms[:, :n_known], base.norms)
         n_threads = threads_for(layout.cost * (n_rows**2 - n_known**2))
         extend_table(layout.metric_kernel(), np.arange(n_rows), values, n_known, n_threads)
         return cls(formula, rows, Index.of(rows.fingerprints), values, norms, n_terms, layout.cost)
@@ -75,7 +80,7 @@ class MetricTable:
 
     @property
     def capacity(self) -> int:
-        return len(self.values)
+        return int(self.values.shape[1])
 
     @property
     def nbytes(self) -> int:
@@ -91,9 +96,13 @@ class MetricTable:
         )
 
     def places_of(self, rows: HashedRows) -> Indices:
-        """Where each row is in the table, confirmed entry by entry, or -1."""
-        places = self.index.find(rows.fingerprints)
-        return np.where(are_equal(rows.X, self.rows.X, places), places, -1)
+        """Where each row is in the table, or -1."""
+        return self.confirmed(rows, self.index.find(rows.fingerprints))
+
+    def confirmed(self, rows: HashedRows, places: Indices) -> Indices:
+        """The places that hold these rows, entry by entry, and -1 for the others."""
+        is_confirmed = are_equal(rows.X, self.rows.X, places, threads_to_read(rows.X))
+        return np.where(is_confirmed, places, -1)
 
     def kernel(self, formula: Formula, sources: Indices, targets: Indices) -> MetricKernel:
         return MetricKernel(self.values, sources, targets, formula, NEAR_VALUE)
@@ -105,28 +114,40 @@ class MetricTable:
         cost = NEAR_VALUE if problem_rows <= MOST_NEAR_ROWS else FAR_VALUE
         kernel = MetricKernel(self.values, places, places, formula, cost)
         norms = self.norms[:, places].sum(axis=0)
-        diagonal, largest = np.ones(len(places)), 1.0
+        diagonal, largest, X = np.ones(len(places)), 1.0, coordinates.points
+        is_linear = formula.shape == "identity"
+        n_terms = self.n_terms + (weight_vector_roundings(X) if is_linear else 0)
         with np.errstate(all="ignore"):  # Gram reports an overflow
-            bounds = tabulated_bounds(formula, norms, self.n_terms)
+            bounds = tabulated_bounds(formula, norms, n_terms)
             if not formula.is_radial:
                 diagonal = formula.apply(norms)
                 largest = float(formula._replace(offset=abs(formula.offset)).apply(norms.max()))
                 largest = largest if formula.scale * norms.max() < np.inf else np.inf
         fits_float32 = in_float32_range(largest)
-        if formula.shape != "identity":
+        if not is_linear:
             sums = formula_sums(kernel, bounds)
             return Gram(kernel, sums, diagonal, bounds, largest, fits_float32)
-        # As without a table, the proof recomputes every row through the weight vector.
-        bounds, X = bounds._replace(lengths=np.full(len(places), np.inf)), coordinates.points
+        if coordinates.origin is not None:  # only a recomputed row allows for the way back from it
+            bounds = bounds._replace(lengths=np.full(len(places), np.inf))
         linear_sums = LinearSums(X, coordinates.origin)
         return Gram(kernel, linear_sums, diagonal, bounds, largest, fits_float32, features=X)
 
-    def _values_within(self, capacity: int) -> Floats:
+    def _values_within(self, capacity: int, n_rows: int) -> Floats:
         if capacity == self.capacity:
             return self.values
-        values, used = np.empty((capacity, capacity)), slice(len(self))
-        values[used, used] = self.values[used, used]
+        values, known = _empty_panels(capacity, n_rows), np.arange(len(self))
+        as_stored = self.kernel(Formula(self.formula.metric, "identity"), known, known)
+        extend_table(as_stored, known, values, 0, threads_for(FAR_VALUE * len(self) ** 2))
         return values
+
+
+def _empty_panels(capacity: int, n_rows: int) -> Floats:
+    """Room for `capacity` rows, or a few less, and at least for `n_rows`."""
+    n_panels = ceil(capacity / PANEL_COLUMNS)
+    if capacity // n_panels * n_panels < n_rows:
+        n_panels = 1
+    width = capacity // n_panels
+    return np.empty((n_panels, n_panels * width, width))
 
 
 def _stacked(first: HashedRows, second: HashedRows) -> HashedRows:

@@ -1,6 +1,7 @@
 """Bounds on kernel values whose metric comes from a table. docs/proof.md derives them."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastsvm._kernels.formulas import LOG2_E, Formula
 from fastsvm._kernels.rounding import (
@@ -10,7 +11,7 @@ from fastsvm._kernels.rounding import (
     ValueBounds,
     bounds_from_norms,
 )
-from fastsvm._typing import Floats
+from fastsvm._typing import Floats, Matrix
 
 
 def tabulated_bounds(formula: Formula, norms: Floats, n_terms: int) -> ValueBounds:
@@ -23,3 +24,8 @@ def tabulated_bounds(formula: Formula, norms: Floats, n_terms: int) -> ValueBoun
     sigma = metric * ROUNDOFF[1] + ROUNDOFF
     errors = np.where(sigma < 0.5, sigma / (1 - sigma), 1) + DECAY_ROUNDINGS * ROUNDOFF
     return ValueBounds(np.ones(len(norms)), np.sqrt(errors))
+
+
+def weight_vector_roundings(X: Matrix) -> int:
+    """A linear model predicts through w = X'b, which errs as so many more terms in a sum would."""
+    return 10 + int(np.diff(X.indptr).max() if sp.issparse(X) else X.shape[1])

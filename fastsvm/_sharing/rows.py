@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastsvm._core.kernels.fingerprints import fingerprints
+from fastsvm._runtime.threads import threads_to_read
 from fastsvm._typing import Array, Indices, Matrix
 
 SAMPLE_SIZE = 32  # rows: enough to tell roughly what share of them an index has
@@ -18,7 +19,7 @@ class HashedRows(NamedTuple):
 
     @classmethod
     def of(cls, X: Matrix) -> Self:
-        return cls(X, fingerprints(X))
+        return cls(X, fingerprints(X, threads_to_read(X)))
 
 
 def sample(keys: Array) -> Array:

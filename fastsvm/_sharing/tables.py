@@ -30,7 +30,7 @@ MOST_UNPROVEN = 10
 # Rows join a table that has this share of them. Of three folds, two share half their training rows.
 LEAST_OVERLAP = 0.25
 # A table gets room for this many times its rows, which spares it a copy when the other folds come,
-GROWTH = 1.5
+GROWTH = 1.51
 # as far as that takes at most this share of the free memory. The only table may take all.
 SPARE_SHARE = 0.25
 
@@ -97,11 +97,12 @@ class Tables:
         keys, best, most = sample(rows.fingerprints), None, LEAST_OVERLAP
         for table in self.suiting(rows.X, formula):
             if table.index.share_of(keys) >= most:
-                if (share := table.index.share_of(rows.fingerprints)) >= most:
-                    best, most = table, share
+                places = table.index.find(rows.fingerprints)
+                if (share := np.count_nonzero(places >= 0) / len(places)) >= most:
+                    best, most = Located(table, places), share
                 if share == 1:
                     break
-        return None if best is None else Located(best, best.places_of(rows))
+        return best and Located(best.table, best.table.confirmed(rows, best.places))
 
     def note_use(self, table: MetricTable, n_fits: int) -> None:
         self.clock += 1

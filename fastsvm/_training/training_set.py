@@ -17,6 +17,7 @@ from fastsvm._kernels.formulas import entry_variance, resolve_gamma
 from fastsvm._kernels.gram import Gram, formula_gram, stored_gram
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.record import DualStart, KernelModel
+from fastsvm._runtime.threads import threads_to_read
 from fastsvm._sharing.fit import SharedFit
 from fastsvm._sklearn_private import num_samples
 from fastsvm._training.class_pairs import BATCH_VARIABLES
@@ -78,7 +79,8 @@ class TrainingSet:
         if is_built_in(options.kernel):
             points = dense_if_cheap(X)
             if options.kernel == "linear" and options.gamma == "scale" and not sp.issparse(points):
-                moments = column_moments(points)  # one pass for gamma and for the coordinates
+                # One pass serves both gamma and the coordinates.
+                moments = column_moments(points, threads_to_read(points))
             gamma = resolve_gamma(options.gamma, points, partial(entry_variance, moments=moments))
         self.kernel = KernelChoice(options.kernel, gamma, options.degree, options.coef0)
         self.coordinates = Coordinates(points)

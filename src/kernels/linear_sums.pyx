@@ -15,7 +15,8 @@ from fastsvm._core.kernels.matrices cimport Rows
 from fastsvm._core.runtime.arena cimport Arena
 from fastsvm._core.runtime.thread_team cimport Worker
 from fastsvm._core.simd.loops cimport (
-    DOT, FLOAT64, STRIP, CompensatedSums, Strided, add_compensated, loops_for
+    DOT, FLOAT64, STRIP, CompensatedSums, Strided, add_compensated, ceil_div, from_entry, loops_for,
+    read
 )
 
 import numpy as np
@@ -28,6 +29,7 @@ cdef double COLUMN_ERROR = 2 * DBL_EPSILON
 
 cdef enum:
     ENTRIES_PER_POLL = 1 << 22  # some milliseconds of work
+    BLOCK_COLUMNS = 512  # whose sums stay in the L1 cache while the rows pass
 
 
 cdef int allocate(CompensatedSums *w, Py_ssize_t length, Arena arena) except -1 nogil:
@@ -58,20 +60,39 @@ cdef inline void add_term(CompensatedSums w, Py_ssize_t column, double term) noe
     w.magnitudes[column] += fabs(term)
 
 
-cdef void add_row(
-    CompensatedSums w, Rows X, Py_ssize_t i, double coef, double *buffer
+cdef void add_part_of_row(
+    CompensatedSums w, Rows X, Py_ssize_t i, double coef, Py_ssize_t start, double *buffer
 ) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef Py_ssize_t n_in_strips = X.n_columns // STRIP * STRIP
-    cdef const double *row
-    if X.starts == NULL:
-        row = X.dense_row(i, buffer)
-        loops_for(FLOAT64).accumulate_compensated(w, <void **> &row, &coef, 1, n_in_strips)
-        for k in range(n_in_strips, X.n_columns):
-            add_term(w, k, coef * row[k])
-    else:
-        for k in range(X.starts[i], X.starts[i + 1]):
-            add_term(w, X.column(k), coef * X.value(k))
+    """The block of a dense row's columns that begins at `start`."""
+    cdef Py_ssize_t k, count = min(<Py_ssize_t> BLOCK_COLUMNS, X.n_columns - start)
+    cdef Py_ssize_t n_in_strips = count // STRIP * STRIP
+    cdef const void *entries = X.real_entries(i * X.n_columns + start, count, buffer)
+    w = from_entry(w, start)
+    loops_for(X.precision()).accumulate_compensated(w, <void **> &entries, &coef, 1, n_in_strips)
+    for k in range(n_in_strips, count):
+        add_term(w, k, coef * read(entries, k, X.precision()))
+
+
+cdef void add_rows(
+    CompensatedSums w, Rows X, Sources sources, Py_ssize_t first, double *buffer
+) noexcept nogil:
+    """As many of the sources, from `first` on, as may come between two looks for Ctrl-C."""
+    cdef Py_ssize_t i, k, block, stop = min(first + rows_per_poll(X), sources.count)
+    for block in range(ceil_div(X.n_columns, BLOCK_COLUMNS) if X.starts == NULL else 1):
+        for i in range(first, stop):
+            if sources.coef[i] == 0:
+                continue
+            if X.starts == NULL:
+                add_part_of_row(
+                    w, X, sources.rows[i], sources.coef[i], block * BLOCK_COLUMNS, buffer
+                )
+            else:
+                for k in range(X.starts[sources.rows[i]], X.starts[sources.rows[i] + 1]):
+                    add_term(w, X.column(k), sources.coef[i] * X.value(k))
+
+
+cdef inline Py_ssize_t rows_per_poll(Rows X) noexcept nogil:
+    return 1 + ENTRIES_PER_POLL // (X.longest_row + 1)
 
 
 cdef inline double weight_in(CompensatedSums w, Py_ssize_t column) noexcept nogil:
@@ -104,7 +125,7 @@ cdef class LinearSums(BoundedSums):
         double *sums, double *errors
     ) except -1 nogil:
         mark = worker.arena.mark
-        cdef Py_ssize_t i, k, rows_per_poll = 1 + ENTRIES_PER_POLL // (self.X.longest_row + 1)
+        cdef Py_ssize_t i, k, step = rows_per_poll(self.X)
         cdef double *buffer = worker.arena.doubles(self.X.longest_row)
         # A dot product rounds once per entry. The rest is for w's own last digits, and centring.
         cdef double error_share = (self.X.longest_row + 5) * DBL_EPSILON / 2, intercept_error = 0
@@ -114,10 +135,9 @@ cdef class LinearSums(BoundedSums):
         allocate(&w, self.X.n_columns, worker.arena)
         clear_used(w, self.X, sources.rows, sources.count)
         clear_used(w, self.X, targets, n_targets)
-        for i in range(sources.count):
-            add_row(w, self.X, sources.rows[i], sources.coef[i], buffer)
-            if i % rows_per_poll == 0:
-                worker.poll()
+        for i in range(ceil_div(sources.count, step)):
+            add_rows(w, self.X, sources, i * step, buffer)
+            worker.poll()
         for k in range(self.origin.shape[0]):
             intercept_error += error_share * fabs(self.origin[k] * weight_in(w, k))
         if self.X.starts == NULL:  # every row needs every column's two numbers, so store them
@@ -137,7 +157,7 @@ cdef class LinearSums(BoundedSums):
                     error += fabs(self.X.value(k)) * error_in(w, self.X.column(k), error_share)
             sums[i] += total
             errors[i] = error + intercept_error
-            if i % rows_per_poll == 0:
+            if i % step == 0:
                 worker.poll()
         worker.arena.mark = mark
         return 0
@@ -150,18 +170,18 @@ def weight_vectors(X, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] rows,
     cdef Arena arena = Arena()
     cdef double *buffer = arena.doubles(matrix.longest_row)
     cdef Py_ssize_t i, problem, n_problems = len(starts) - 1
-    cdef Py_ssize_t rows_per_poll = 1 + ENTRIES_PER_POLL // (matrix.longest_row + 1)
+    cdef Sources sources
     cdef double[:, ::1] dense = None if sp.issparse(X) else np.empty((n_problems, X.shape[1]))
     cdef CompensatedSums w
     allocate(&w, matrix.n_columns, arena)
     sparse = []
     for problem in range(n_problems):
-        clear_used(w, matrix, &rows[starts[problem]], starts[problem + 1] - starts[problem])
-        for i in range(starts[problem], starts[problem + 1]):
-            if coef[i] != 0:
-                add_row(w, matrix, rows[i], coef[i], buffer)
-            if i % rows_per_poll == 0:
-                PyErr_CheckSignals()
+        i = starts[problem]
+        sources = Sources(&rows[i], &coef[i], starts[problem + 1] - i)
+        clear_used(w, matrix, sources.rows, sources.count)
+        for i in range(0, sources.count, rows_per_poll(matrix)):
+            add_rows(w, matrix, sources, i, buffer)
+            PyErr_CheckSignals()
         if dense is None:
             sparse.append(take_non_zeros(w, matrix, rows[starts[problem]:starts[problem + 1]]))
         else:

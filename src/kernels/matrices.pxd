@@ -1,6 +1,8 @@
 cimport cython
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
+from fastsvm._core.simd.loops cimport FLOAT32, FLOAT64, Precision
+
 # The types of entry that are read in place.
 ctypedef fused stored:
     uint8_t
@@ -29,6 +31,17 @@ cdef class Rows:
 
     cdef const void *borrow(self, array) except? NULL
     cdef const double *dense_row(self, Py_ssize_t i, double *buffer) noexcept nogil
+    cdef const void *real_entries(
+        self, Py_ssize_t first, Py_ssize_t count, double *buffer
+    ) noexcept nogil
+
+    cdef inline Precision precision(self) noexcept nogil:
+        """That of `real_entries`."""
+        return FLOAT32 if self.stored_as == AS_FLOAT else FLOAT64
+
+    cdef inline Py_ssize_t buffer_size(self, Py_ssize_t count) noexcept nogil:
+        """The bytes that `real_entries` needs for so many dense rows."""
+        return count * self.n_columns * sizeof(double) if self.item_size == 1 else 0
 
     cdef inline double value(self, Py_ssize_t entry) noexcept nogil:
         """Of a CSR matrix."""

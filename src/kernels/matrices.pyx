@@ -40,13 +40,21 @@ cdef class Rows:
 
     cdef const double *dense_row(self, Py_ssize_t i, double *buffer) noexcept nogil:
         """Row i of a dense matrix in float64: in place if possible, else in the buffer."""
-        cdef const char *row = self.values + i * self.n_columns * self.item_size
-        if self.stored_as == AS_DOUBLE:
+        cdef const void *row = self.real_entries(i * self.n_columns, self.n_columns, buffer)
+        if self.stored_as != AS_FLOAT:
             return <const double *> row
-        if self.stored_as == AS_FLOAT:
-            widen(<const float *> row, self.n_columns, buffer)
-        elif self.stored_as == AS_INT8:
-            widen(<const int8_t *> row, self.n_columns, buffer)
+        widen(<const float *> row, self.n_columns, buffer)
+        return buffer
+
+    cdef const void *real_entries(
+        self, Py_ssize_t first, Py_ssize_t count, double *buffer
+    ) noexcept nogil:
+        """For the vector loops: floats or doubles in place, and integers in the buffer."""
+        cdef const char *entries = self.values + first * self.item_size
+        if self.stored_as == AS_FLOAT or self.stored_as == AS_DOUBLE:
+            return entries
+        if self.stored_as == AS_INT8:
+            widen(<const int8_t *> entries, count, buffer)
         else:
-            widen(<const uint8_t *> row, self.n_columns, buffer)
+            widen(<const uint8_t *> entries, count, buffer)
         return buffer

@@ -3,12 +3,23 @@
 from libc.math cimport fabs
 
 from fastsvm._core.kernels.matrices cimport Rows
+from fastsvm._core.runtime.thread_team cimport run_loop
+from fastsvm._core.simd.loops cimport ceil_div, loops_for
 
 import numpy as np
 
 cdef enum:
     PARTIAL_SUMS = 8  # independent, so that the compiler may keep them in vectors
     SQUARE_SIDE = 64  # of a block that stays in the cache while it is read by rows and by columns
+    # Moments are summed in parts that depend on the shape alone, so that threads change no bit.
+    # A part has at least so many entries and rows, which makes its own sums cheap beside it.
+    PART_ENTRIES = 1 << 17
+    PART_ROWS = 64
+    MOST_PARTS = 64
+    # Rows whose columns are walked together: as many streams as the processor prefetches, or as
+    # many narrow rows as stay in the L1 cache.
+    ROWS_AT_ONCE = 8
+    ENTRIES_AT_ONCE = 1024
 
 cdef enum Term:
     SQUARE
@@ -16,28 +27,53 @@ cdef enum Term:
     NON_ZERO
 
 
-def column_moments(X):
+# The arguments of `add_part`.
+cdef struct MomentSums:
+    void *matrix
+    const double *origin
+    Py_ssize_t part_rows
+    Py_ssize_t rows_at_once
+    double *sums  # per part, three rows as wide as the matrix
+
+
+cdef int add_part(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
+    cdef MomentSums *job = <MomentSums *> context
+    cdef Py_ssize_t count, width = (<Rows> job.matrix).n_columns, first = part * job.part_rows
+    cdef Py_ssize_t stop = min(first + job.part_rows, (<Rows> job.matrix).n_rows)
+    while first < stop:
+        count = min(job.rows_at_once, stop - first)
+        loops_for((<Rows> job.matrix).precision()).add_moments(
+            (<Rows> job.matrix).real_entries(first * width, count * width, <double *> scratch),
+            count, width, job.origin, job.sums + 3 * width * part
+        )
+        first += count
+    return 0
+
+
+def column_moments(X, int n_threads=1):
     """Each column's mean, variance and share of non-zero entries, for a dense matrix."""
     cdef Rows matrix = Rows(X)
-    cdef Py_ssize_t i, k, n = matrix.n_rows
-    moments = np.zeros((3, matrix.n_columns))
-    cdef double[:, ::1] sums = moments, buffers = np.empty((2, matrix.n_columns))
-    cdef const double *first = matrix.dense_row(0, &buffers[0, 0])
-    cdef const double *row
+    cdef Py_ssize_t part, k, moment, n = matrix.n_rows, width = matrix.n_columns
+    cdef Py_ssize_t part_rows = max(PART_ENTRIES // (width + 1), PART_ROWS, ceil_div(n, MOST_PARTS))
+    cdef Py_ssize_t at_once = min(max(ENTRIES_AT_ONCE // (width + 1), ROWS_AT_ONCE), n)
+    moments = np.zeros((3, width))
+    cdef double[:, :, ::1] parts = np.zeros((ceil_div(n, part_rows), 3, width))
+    cdef double[:, ::1] sums = moments
+    cdef double[::1] buffer = np.empty(width)
+    # Deviations are from the first row, so that a huge offset does not cancel.
+    cdef const double *first = matrix.dense_row(0, &buffer[0])
+    cdef MomentSums job = MomentSums(<void *> matrix, first, part_rows, at_once, &parts[0, 0, 0])
     cdef double deviation
-    with nogil:
-        for i in range(n):
-            row = matrix.dense_row(i, &buffers[1, 0])
-            for k in range(matrix.n_columns):
-                deviation = row[k] - first[k]  # so that a huge offset does not cancel
-                sums[0, k] += deviation
-                sums[1, k] += deviation * deviation
-                sums[2, k] += 1.0 if row[k] != 0 else 0.0
-        for k in range(matrix.n_columns):
-            deviation = sums[0, k] / n
-            sums[0, k] = first[k] + deviation
-            sums[1, k] = max(sums[1, k] / n - deviation * deviation, 0)
-            sums[2, k] /= n
+    run_loop(add_part, &job, len(parts), n_threads, matrix.buffer_size(at_once))
+    for part in range(len(parts)):
+        for moment in range(3):
+            for k in range(width):
+                sums[moment, k] += parts[part, moment, k]
+    for k in range(width):
+        deviation = sums[0, k] / n
+        sums[0, k] = first[k] + deviation
+        sums[1, k] = max(sums[1, k] / n - deviation * deviation, 0)
+        sums[2, k] /= n
     return moments
 
 

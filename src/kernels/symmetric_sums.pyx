@@ -15,7 +15,7 @@ from fastsvm._core.kernels.expansion cimport Sources, scratch_size
 from fastsvm._core.kernels.kernel cimport GROUP, Kernel, Pack
 from fastsvm._core.runtime.thread_team cimport ThreadTeam, Worker
 from fastsvm._core.simd.loops cimport (
-    DOT, FLOAT64, STRIP, CompensatedSums, Query, Strided, loops_for, whole_strips
+    DOT, FLOAT64, STRIP, CompensatedSums, Query, Strided, from_entry, loops_for, whole_strips
 )
 
 import numpy as np
@@ -64,10 +64,6 @@ cdef int add_strip(void *context, Py_ssize_t strip, char *scratch) except -1 nog
     # The square on the diagonal was computed whole, and the rows above it not at all.
     memset(job.images[strip], 0, max(column + STRIP - job.start, 0) * sizeof(double))
     return 0
-
-
-cdef inline CompensatedSums from_entry(CompensatedSums sums, Py_ssize_t i) noexcept nogil:
-    return CompensatedSums(sums.values + i, sums.corrections + i, sums.magnitudes + i)
 
 
 @cython.final

@@ -1,7 +1,9 @@
-"""Whole blocks of the kernel matrix, for the callers that keep them."""
+"""Whole blocks of the kernel matrix, for the callers that keep them.
+
+A table is a matrix, or a stack of *panels*: matrices with all the rows and equally many columns.
+"""
 
 cimport cython
-from libc.string cimport memcpy
 
 from fastsvm._core.kernels.expansion cimport scratch_size
 from fastsvm._core.kernels.kernel cimport GROUP, Kernel, Pack
@@ -23,11 +25,29 @@ cdef struct Chunk:
     const Py_ssize_t *targets
     const Py_ssize_t *blocks  # each is four numbers: its rows' start and stop, and its columns'
     double *table
-    Py_ssize_t row_length
+    Py_ssize_t n_rows
+    Py_ssize_t panel_width
     bint symmetric  # whether the sources are the targets, so that each block is mirrored
     Py_ssize_t start
     Py_ssize_t stop
     const Query *queries  # the chunk, staged
+
+
+cdef inline void put(
+    const Chunk *job, Py_ssize_t row, Py_ssize_t column, const double *values, Py_ssize_t stride,
+    Py_ssize_t count
+) noexcept nogil:
+    """Write the values to a row of the table, from this column on."""
+    cdef Py_ssize_t j, length, width = job.panel_width, panel = column // width
+    cdef double *out
+    column -= panel * width
+    while count > 0:
+        out = job.table + (panel * job.n_rows + row) * width + column
+        length = min(count, width - column)
+        for j in range(length):
+            out[j] = values[j * stride]
+        values += length * stride
+        panel, column, count = panel + 1, 0, count - length
 
 
 cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
@@ -39,21 +59,18 @@ cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nog
         job.targets + column, block[3] - column, scratch + (<Kernel> job.kernel).tile_size()
     )
     cdef void *tile[GROUP]
-    cdef double *out
+    cdef Py_ssize_t stride = whole_strips(pack.count)
     for r in range(GROUP):
-        tile[r] = advance(scratch, r * whole_strips(pack.count), FLOAT64)
+        tile[r] = advance(scratch, r * stride, FLOAT64)
     if first < stop:
         (<Kernel> job.kernel).fill(&pack, FLOAT64)
     while first < stop:
         count = min(<Py_ssize_t> GROUP, stop - first)
         (<Kernel> job.kernel).evaluate(job.queries + first - job.start, count, &pack, FLOAT64, tile)
         for r in range(count):
-            out = job.table + (first + r) * job.row_length + column
-            memcpy(out, tile[r], pack.count * sizeof(double))
+            put(job, first + r, column, <double *> tile[r], 1, pack.count)
         for j in range(pack.count if job.symmetric else 0):
-            out = job.table + (column + j) * job.row_length + first
-            for r in range(count):
-                out[r] = (<double *> tile[r])[j]
+            put(job, column + j, first, <double *> tile[0] + j, stride, count)
         first += count
     return 0
 
@@ -65,13 +82,13 @@ cdef class Tabulator(Worker):
     cdef Kernel kernel
     cdef const Py_ssize_t[::1] sources, targets
     cdef const Py_ssize_t[:, ::1] blocks  # the first one starts at the first row of any
-    cdef double[:, ::1] table
+    cdef double[:, :, ::1] table
     cdef bint symmetric
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
         cdef Chunk job = Chunk(
-            <void *> self.kernel, &self.targets[0], &self.blocks[0, 0], &self.table[0, 0],
-            self.table.shape[1], self.symmetric, 0, self.blocks[0, 0], NULL
+            <void *> self.kernel, &self.targets[0], &self.blocks[0, 0], &self.table[0, 0, 0],
+            self.table.shape[1], self.table.shape[2], self.symmetric, 0, self.blocks[0, 0], NULL
         )
         mark = self.arena.mark
         while job.stop < self.sources.shape[0]:
@@ -120,6 +137,7 @@ cdef fill(Kernel kernel, sources, targets, blocks, table, bint symmetric, int n_
     cdef Tabulator worker
     workers = [Tabulator(team, index, scratch_size(kernel)) for index in range(team.size)]
     blocks = np.array(blocks, np.intp).reshape(-1, 4)
+    table = table[None] if table.ndim == 2 else table
     for worker in workers:
         worker.kernel, worker.sources, worker.targets = kernel, sources, targets
         worker.blocks, worker.table, worker.symmetric = blocks, table, symmetric

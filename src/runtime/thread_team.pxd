@@ -44,3 +44,8 @@ cdef class Worker:
     cdef int run_tasks(self) except -1 nogil
     cdef bint run_part(self, SharedLoop *loop, bint own) noexcept nogil
     cdef void watch_signals(self) noexcept nogil
+
+
+cdef int run_loop(
+    LoopBody body, void *context, Py_ssize_t n_parts, int n_threads, Py_ssize_t scratch_size
+) except -1

@@ -201,6 +201,35 @@ cdef class Worker:
 
 
 @cython.final
+cdef class LoopWorker(Worker):
+    """A worker whose tasks are the parts of one loop."""
+
+    cdef LoopBody body
+    cdef void *context
+
+    cdef int perform(self, Py_ssize_t task) except -1 nogil:
+        self.body(self.context, task, self.scratch)
+        return self.poll()
+
+
+cdef int run_loop(
+    LoopBody body, void *context, Py_ssize_t n_parts, int n_threads, Py_ssize_t scratch_size
+) except -1:
+    """Run all parts of a loop, for a caller that has no team."""
+    cdef char[::1] scratch
+    if n_parts == 1:  # forming a team would show in a small fit
+        scratch = bytearray(scratch_size + 1)
+        with nogil:
+            return body(context, 0, &scratch[0])
+    cdef ThreadTeam team = ThreadTeam(n_threads)
+    cdef LoopWorker worker
+    workers = [LoopWorker(team, index, scratch_size) for index in range(n_threads)]
+    for worker in workers:
+        worker.body, worker.context = body, context
+    return team.run(workers, n_parts)
+
+
+@cython.final
 cdef class FunctionWorker(Worker):
     """A worker whose task is to set results[task] = function(task)."""
 

@@ -5,10 +5,13 @@
 #include "shapes.h"
 
 #include "gridding.h"
+#include "lookup.h"
 #include "slopes.h"
+#include "summaries.h"
 #include "tile.h"
 
 const Loops TABLE = {
-    tile, compare_in_place, accumulate, accumulate_compensated, scan, shift_slopes, best_partner,
+    tile, look_up, compare_in_place, fingerprint, add_moments,
+    accumulate, accumulate_compensated, scan, shift_slopes, best_partner,
     GRIDDING_LOOPS,
 };

@@ -9,6 +9,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     /* Points are packed in panels: one cache line of points per feature, feature after feature. */
@@ -41,6 +42,12 @@ typedef struct {
     double term;       /* term(x) in the formula */
     ptrdiff_t row;     /* x's position among the sources */
 } Query;
+
+/* Per point: where in a table's row its value is, and how many from there on lie side by side. */
+typedef struct {
+    ptrdiff_t *offsets;
+    uint8_t *run_lengths;
+} Columns;
 
 /* The largest slope upward, where it is, and the smallest slope downward. */
 typedef struct {
@@ -79,9 +86,18 @@ typedef struct {
     void (*tile)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
                  const void *panels, const void *terms, ptrdiff_t n_points, ptrdiff_t width,
                  int seeded, void **out);
+    /* out[j] = shape(scale * row[point j's offset] + offset). Also prefetches `later_row`. */
+    void (*look_up)(const Formula *formula, const double *row, const double *later_row,
+                    Columns columns, ptrdiff_t length, void *out);
     /* out[p * out_stride + r] = metric(row r, point p), in double. Any counts and width. */
     void (*compare_in_place)(Metric metric, Strided rows, Strided points, ptrdiff_t width,
                              double *out, ptrdiff_t out_stride);
+    /* The sum of `fingerprint_term` over a row's entries and their keys. Any width. */
+    uint64_t (*fingerprint)(const void *row, const uint64_t *keys, ptrdiff_t width);
+    /* Per column, adds to the three rows of `sums`: the entries' deviations from the origin, the
+     * squares of those, and the number of non-zero entries. Any count and width. */
+    void (*add_moments)(const void *rows, ptrdiff_t n_rows, ptrdiff_t width, const double *origin,
+                        double *sums);
     /* sums[j] += coef[r] * rows[r][j] in double, for r in order. Any length. */
     void (*accumulate)(double *sums, void **rows, const double *coef, ptrdiff_t n_rows,
                        ptrdiff_t length);
@@ -109,6 +125,14 @@ typedef struct {
     const char *name;
     const Loops *float32, *float64;
 } InstructionSet;
+
+/* One entry's part in its row's hash: see src/kernels/fingerprints.pyx. */
+static inline uint64_t fingerprint_term(double value, uint64_t key) {
+    uint64_t word;
+    memcpy(&word, &value, sizeof word);
+    word += key;
+    return (uint64_t)(uint32_t)word * (uint32_t)(word >> 32);
+}
 
 enum { MAX_INSTRUCTION_SETS = 3 };
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 
 # loops.h documents these.
@@ -33,6 +33,10 @@ cdef extern from "loops.h" nogil:
         double term
         Py_ssize_t row
 
+    ctypedef struct Columns:
+        Py_ssize_t *offsets
+        uint8_t *run_lengths
+
     ctypedef struct Extremes:
         double top
         double bottom
@@ -65,9 +69,20 @@ cdef extern from "loops.h" nogil:
             const void *panels, const void *terms, Py_ssize_t n_points, Py_ssize_t width,
             bint seeded, void **out
         ) noexcept nogil
+        void (*look_up)(
+            const Formula *formula, const double *row, const double *later_row, Columns columns,
+            Py_ssize_t length, void *out
+        ) noexcept nogil
         void (*compare_in_place)(
             Metric metric, Strided rows, Strided points, Py_ssize_t width, double *out,
             Py_ssize_t out_stride
+        ) noexcept nogil
+        uint64_t (*fingerprint)(
+            const void *row, const uint64_t *keys, Py_ssize_t width
+        ) noexcept nogil
+        void (*add_moments)(
+            const void *rows, Py_ssize_t n_rows, Py_ssize_t width, const double *origin,
+            double *sums
         ) noexcept nogil
         void (*accumulate)(
             double *sums, void **rows, const double *coef, Py_ssize_t n_rows, Py_ssize_t length
@@ -95,6 +110,8 @@ cdef extern from "loops.h" nogil:
         void (*gather)(
             const Grid *grid, const GridPoint *points, Py_ssize_t n_points, double *sums
         ) noexcept nogil
+
+    uint64_t fingerprint_term(double value, uint64_t key) noexcept
 
 
 cdef extern from * nogil:
@@ -135,6 +152,10 @@ cdef inline void add_compensated(double *total, double *correction, double x) no
     cdef double added = after - total[0]
     correction[0] += (total[0] - (after - added)) + (x - added)
     total[0] = after
+
+
+cdef inline CompensatedSums from_entry(CompensatedSums sums, Py_ssize_t i) noexcept nogil:
+    return CompensatedSums(sums.values + i, sums.corrections + i, sums.magnitudes + i)
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:

@@ -51,3 +51,10 @@ INLINE vec hyperbolic_tangent(vec t) {
     vec magnitude = absolute(minus_one / (minus_one + splat(2)));
     return (vec)((ivec)magnitude | ((ivec)t & (ivec)splat(-0.0)));
 }
+
+INLINE vec shaped(const Shape shape, vec t, int64_t degree) {
+    return shape == DECAY   ? decay(t)
+           : shape == POWER ? power(t, degree)
+           : shape == TANH  ? hyperbolic_tangent(t)
+                            : t;
+}

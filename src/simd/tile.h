@@ -102,10 +102,7 @@ INLINE void shape_strip(const Shape shape, const Formula *formula, const Query *
         for (int j = 0; j < STRIP; j += LANES) {
             /* The two terms are added first, which keeps the matrix exactly symmetric. */
             vec t = madd(scale, load(row + j) + (term + load(terms + j)), offset);
-            store(row + j, shape == DECAY   ? decay(t)
-                           : shape == POWER ? power(t, degree)
-                           : shape == TANH  ? hyperbolic_tangent(t)
-                                            : t);
+            store(row + j, shaped(shape, t, degree));
         }
     }
 }

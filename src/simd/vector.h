@@ -92,6 +92,18 @@ INLINE wide load_widened(const real *from) {
 #endif
 }
 
+/* The doubles as WIDE_LANES reals. */
+INLINE void store_narrowed(real *to, wide v) {
+    typedef real narrow __attribute__((vector_size(WIDE_LANES * sizeof(real))));
+    const narrow rounded = __builtin_convertvector(v, narrow);
+    memcpy(to, &rounded, sizeof rounded);
+}
+
+INLINE wide one_unless_zero(wide v) {
+    typedef int64_t mask __attribute__((vector_size(VECTOR_BYTES)));
+    return (wide)((mask)(v != splat_wide(0)) & (mask)splat_wide(1));
+}
+
 INLINE ivec choose(ivec mask, ivec yes, ivec no) { return (mask & yes) | (~mask & no); }
 INLINE vec absolute(vec v) { return (vec)((ivec)v & ~(ivec)splat(-0.0)); }
 

@@ -43,6 +43,6 @@ cdef class Decomposition(Worker):
     cdef int apply(
         self, Subproblem *sub, const Py_ssize_t *variables, const double *coef, Py_ssize_t count
     ) except -1 nogil
-    cdef bint may_zigzag(self, const Subproblem *sub) noexcept nogil
+    cdef bint extrapolation_pays(self, const Subproblem *sub) noexcept nogil
     cdef double cost_of_shrinking(self, const Subproblem *sub) noexcept nogil
     cdef Py_ssize_t working_set_size(self, const Subproblem *sub) noexcept nogil

@@ -22,7 +22,7 @@ from fastsvm._core.smo.shrinking cimport active_share, extract_active, reconstru
 from fastsvm._core.smo.status cimport DIVERGED, OUT_OF_PRECISION, OUT_OF_STEPS, RUNNING
 from fastsvm._core.smo.steps cimport take_steps
 from fastsvm._core.smo.subproblem cimport Variables, assign, extract, middle, side_of, violation_of
-from fastsvm._core.smo.working_set cimport select_working_set, start_working_set
+from fastsvm._core.smo.working_set cimport members_in_order, select_working_set, start_working_set
 
 from fastsvm._core import costs
 
@@ -107,7 +107,7 @@ cdef class Decomposition(Worker):
                 history.length = 0
             elif self.rows.is_small(sub):
                 self.run_whole_round(sub, tol)
-            elif self.may_zigzag(sub):
+            elif self.extrapolation_pays(sub):
                 remember(&history, sub, self.arena)
                 self.run_round(sub, &chosen, tol)
                 self.try_extrapolation(sub, &history, tol)
@@ -146,11 +146,14 @@ cdef class Decomposition(Worker):
         self.rows.bind_unless_bound(self, sub, self.precision)
         select_working_set(chosen, sub, self.working_set_size(sub), self)
         mark = self.arena.mark
-        extract(&block, sub, chosen.members, chosen.count, self.arena)
+        cdef Py_ssize_t *members = chosen.members
+        if self.rows.is_costly:  # so that a thread copies from the columns that it then updates
+            members = members_in_order(chosen, self.arena)
+        extract(&block, sub, members, chosen.count, self.arena)
         cdef bint is_eager = self.rows.is_costly or self.n_last_moved >= EAGER_SHARE * block.n
         self.block_rows.bind(self, &block, self.precision, self.team.size if is_eager else 1, True)
         if self.rows.is_costly:
-            self.block_rows.copy_from(self.rows)
+            self.block_rows.copy_from(self, self.rows)
         if is_eager:
             self.block_rows.complete(self)
         self.step(self.block_rows, max(tol / 2, ROUND_REDUCTION * violation_of(sub)))
@@ -245,9 +248,12 @@ cdef class Decomposition(Worker):
         self.arena.mark = mark
         return n_moved
 
-    cdef bint may_zigzag(self, const Subproblem *sub) noexcept nogil:
-        """Whether so many variables are free that successive rounds may undo each other's moves."""
-        return sub.n_free > max(
+    cdef bint extrapolation_pays(self, const Subproblem *sub) noexcept nogil:
+        """Whether so many variables are free that successive rounds may undo each other's moves.
+
+        With values from a table, the rounds that it saves cost less than its own passes.
+        """
+        return not self.kernel.is_tabulated and sub.n_free > max(
             LEAST_FREE_SHARE * sub.n, LEAST_FREE_SETS * self.working_set_size(sub)
         )
 

@@ -36,7 +36,7 @@ cdef class KernelRows:
     ) except -1 nogil
     cdef bint can_afford(self, Py_ssize_t pack_bytes) noexcept nogil
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
-    cdef int copy_from(self, KernelRows parent) except -1 nogil
+    cdef int copy_from(self, Worker worker, KernelRows parent) except -1 nogil
     cdef int complete(self, Worker worker) except -1 nogil
     cdef int subtract_from_gradient(
         self, Worker worker, Variables moved, const double *changes

@@ -7,7 +7,9 @@ neither the cache's size nor the number of threads can change a result.
 cimport cython
 
 from fastsvm._core.kernels.kernel cimport GROUP
-from fastsvm._core.simd.loops cimport Query, advance, ceil_div, loops_for, read, value_size, write
+from fastsvm._core.simd.loops cimport (
+    FLOAT32, STRIP, Query, advance, ceil_div, loops_for, value_size
+)
 from fastsvm._core.smo.subproblem cimport find_extremes, is_free, scan
 
 from fastsvm._core import costs
@@ -80,6 +82,37 @@ cdef int visit_pack(void *context, Py_ssize_t part, char *scratch) except -1 nog
     return 0
 
 
+# The arguments of `copy_strip`, which copies a strip of columns out of a parent's kernel rows.
+cdef struct RowCopy:
+    Precision precision
+    const Py_ssize_t *places  # per column: that of the parent, or -1 for padding
+    Py_ssize_t count
+    void **originals
+    void **copies
+
+
+cdef int copy_strip(void *context, Py_ssize_t strip, char *scratch) except -1 nogil:
+    cdef RowCopy *job = <RowCopy *> context
+    cdef Py_ssize_t r, j, start = strip * STRIP
+    cdef Py_ssize_t places[STRIP]
+    for j in range(STRIP):
+        places[j] = max(job.places[start + j], 0)
+    for r in range(job.count):
+        if job.precision == FLOAT32:
+            take(<const float *> job.originals[r], places, <float *> job.copies[r] + start)
+        else:
+            take(<const double *> job.originals[r], places, <double *> job.copies[r] + start)
+    return 0
+
+
+cdef inline void take(
+    const cython.floating *row, const Py_ssize_t *places, cython.floating *out
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(STRIP):
+        out[j] = row[places[j]]
+
+
 @cython.final
 cdef class KernelRows:
     """Serves the kernel rows of one subproblem at a time. Its fields are in the .pxd file."""
@@ -92,7 +125,9 @@ cdef class KernelRows:
 
     cdef bint is_small(self, const Subproblem *sub) noexcept nogil:
         """Whether the whole subproblem can be one working set."""
-        return sub.n <= (COSTLY_WORKING_SET if self.is_costly else LARGEST_WORKING_SET)
+        if self.is_costly and not self.kernel.is_tabulated:
+            return sub.n <= COSTLY_WORKING_SET
+        return sub.n <= LARGEST_WORKING_SET
 
     cdef int bind(
         self, Worker worker, Subproblem *sub, Precision precision, int n_threads, bint keep_packs
@@ -153,19 +188,19 @@ cdef class KernelRows:
             self.kernel.evaluate(&query, 1, &self.packs[p], self.precision, &out)
         return values
 
-    cdef int copy_from(self, KernelRows parent) except -1 nogil:
+    cdef int copy_from(self, Worker worker, KernelRows parent) except -1 nogil:
         """Cache the rows that the parent subproblem holds, cut down to this one."""
-        cdef const Py_ssize_t *places = self.sub.parent_index
-        cdef Py_ssize_t i, j
-        cdef const void *longer
-        cdef void *values
-        for i in range(self.sub.n):
-            longer = NULL if places[i] < 0 else parent.cache.find(places[i])
-            if longer == NULL:
-                continue
-            values = self.cache.admit(i)
-            for j in range(self.sub.n):
-                write(values, j, self.precision, read(longer, max(places[j], 0), self.precision))
+        cdef Py_ssize_t i, n = self.sub.n
+        mark = worker.arena.mark
+        cdef void **rows = <void **> worker.arena.take(2 * n * sizeof(void *))
+        cdef RowCopy job = RowCopy(self.precision, self.sub.parent_index, 0, rows, rows + n)
+        for i in range(n):
+            rows[job.count] = NULL if job.places[i] < 0 else parent.cache.find(job.places[i])
+            if rows[job.count] != NULL and job.count < self.cache.capacity:
+                job.copies[job.count] = self.cache.admit(i)
+                job.count += 1
+        worker.parallel_for(copy_strip, &job, n // STRIP)
+        worker.arena.mark = mark
         return 0
 
     cdef int complete(self, Worker worker) except -1 nogil:

@@ -16,3 +16,4 @@ cdef int start_working_set(
 cdef int select_working_set(
     WorkingSet *chosen, const Subproblem *sub, Py_ssize_t size, Worker worker
 ) except -1 nogil
+cdef Py_ssize_t *members_in_order(const WorkingSet *chosen, Arena arena) except NULL nogil

@@ -64,6 +64,16 @@ cdef int select_working_set(
     return 0
 
 
+cdef Py_ssize_t *members_in_order(const WorkingSet *chosen, Arena arena) except NULL nogil:
+    cdef Py_ssize_t *members = arena.indices(chosen.count + 1)
+    cdef Py_ssize_t i = 0, count = 0
+    while count < chosen.count:
+        members[count] = i
+        count += chosen.is_member[i]
+        i += 1
+    return members
+
+
 cdef void keep_free(WorkingSet *chosen, const Subproblem *sub, Py_ssize_t limit) noexcept nogil:
     """Drop all members but the newest `limit` free ones."""
     cdef Py_ssize_t k, i, n_kept = 0, surplus = -limit

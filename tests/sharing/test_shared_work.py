@@ -93,7 +93,7 @@ def test_predictions_come_from_the_table(monkeypatch):
 @pytest.mark.parametrize("is_hash_useless", [False, True])
 def test_data_changed_in_place_gets_no_stale_values(form, is_hash_useless, monkeypatch):
     if is_hash_useless:
-        monkeypatch.setattr(rows, "fingerprints", lambda X: np.zeros(X.shape[0], np.uint64))
+        monkeypatch.setattr(rows, "fingerprints", lambda X, _: np.zeros(X.shape[0], np.uint64))
 
     def job():
         data, results = form(X.copy()), []
