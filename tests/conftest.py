@@ -2,9 +2,8 @@ import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastsvm._core.kernels.metric_kernel import MetricKernel
 from fastsvm._core.simd import loops
-from fastsvm._sharing import metric_table
+from fastsvm._sharing.metric_table import MetricTable
 from fastsvm._training.training_set import TrainingSet
 
 matplotlib.use("agg")
@@ -31,14 +30,15 @@ def instruction_set(request):
 @pytest.fixture
 def tables(monkeypatch):
     """The number of rows that were added to a shared table, each time."""
-    counts, extend = [], metric_table.extend_table
+    counts, extending = [], MetricTable.extending
 
-    def counted(kernel, rows, values, n_known, n_threads):
-        if not isinstance(kernel, MetricKernel):  # which only copies a table to a larger one
-            counts.append(len(rows) - n_known)
-        extend(kernel, rows, values, n_known, n_threads)
+    def counted(base, added, *arguments, **options):
+        table = extending(base, added, *arguments, **options)
+        if table is not None and len(added.fingerprints):
+            counts.append(len(added.fingerprints))
+        return table
 
-    monkeypatch.setattr(metric_table, "extend_table", counted)
+    monkeypatch.setattr(MetricTable, "extending", counted)
     return counts
 
 

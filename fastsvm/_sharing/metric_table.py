@@ -11,7 +11,7 @@ from fastsvm._core import costs
 from fastsvm._core.kernels.fingerprints import are_equal
 from fastsvm._core.kernels.linear_sums import LinearSums
 from fastsvm._core.kernels.metric_kernel import MetricKernel
-from fastsvm._core.kernels.tabulation import extend_table
+from fastsvm._core.kernels.tabulation import fill_rectangle, fill_triangle
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.columns import dense_if_cheap
 from fastsvm._kernels.formulas import Formula
@@ -37,10 +37,15 @@ NEAR_VALUE, FAR_VALUE, MOST_NEAR_ROWS = costs.STORED_VALUE + costs.SHAPE, 9, 100
 
 @dataclass(frozen=True, eq=False)
 class MetricTable:
-    """A value is never rewritten, so that a fit may read a table while a longer one is made."""
+    """A value never changes, so that a fit may read a table while a longer one is made.
+
+    Every row has a column of `values`. The first `n_sources` also have a row there, as training
+    rows and support vectors need to. The others have only been predicted.
+    """
 
     formula: Formula  # of the largest scale for which values were computed
     rows: HashedRows  # a copy, since the user may change theirs
+    n_sources: int
     index: Index  # of the fingerprints
     values: Floats  # square, with room for more rows, in panels (see src/kernels/tabulation.pyx)
     # Per row, over its dense columns and over its rare ones: the norms that can cancel in a
@@ -51,12 +56,15 @@ class MetricTable:
 
     @classmethod
     def extending(
-        cls, base: Self | None, added: HashedRows, formula: Formula, capacity: int
+        cls, base: Self | None, added: HashedRows, formula: Formula, capacity: int, to_fit: bool
     ) -> Self | None:
-        """The rows of `base` and then those added, with room for `capacity`. None on overflow."""
-        rows, n_known = added, 0
+        """The rows of `base` and then those added, with room for `capacity`. None on overflow.
+
+        With `to_fit`, all of them become sources.
+        """
+        rows, n_known, n_sources = added, 0, 0
         if base is not None:
-            rows, n_known = _stacked(base.rows, added), len(base)
+            rows, n_known, n_sources = _stacked(base.rows, added), len(base), base.n_sources
             formula = max(formula, base.formula, key=lambda one: abs(one.scale))
         with np.errstate(all="ignore"):
             layout = Layout(formula, dense_if_cheap(rows.X))
@@ -71,9 +79,15 @@ class MetricTable:
         else:
             values, n_terms = base._values_within(capacity, n_rows), max(n_terms, base.n_terms)
             norms[:, :n_known] = np.maximum(norms[:, :n_known], base.norms)
-        n_threads = threads_for(layout.cost * (n_rows**2 - n_known**2))
-        extend_table(layout.metric_kernel(), np.arange(n_rows), values, n_known, n_threads)
-        return cls(formula, rows, Index.of(rows.fingerprints), values, norms, n_terms, layout.cost)
+        kernel, n_threads = layout.metric_kernel(), threads_for(layout.cost * n_rows**2)
+        fill_rectangle(kernel, values, n_sources, range(n_known, n_rows), to_fit, n_threads)
+        if to_fit:
+            fill_rectangle(
+                _as_stored(values), values, n_sources, range(n_sources, n_known), True, n_threads
+            )
+            fill_triangle(kernel, values, range(n_sources, n_rows), n_threads)
+        index, n_sources = Index.of(rows.fingerprints), n_rows if to_fit else n_sources
+        return cls(formula, rows, n_sources, index, values, norms, n_terms, layout.cost)
 
     def __len__(self) -> int:
         return len(self.rows.fingerprints)
@@ -135,10 +149,15 @@ class MetricTable:
     def _values_within(self, capacity: int, n_rows: int) -> Floats:
         if capacity == self.capacity:
             return self.values
-        values, known = _empty_panels(capacity, n_rows), np.arange(len(self))
-        as_stored = self.kernel(Formula(self.formula.metric, "identity"), known, known)
-        extend_table(as_stored, known, values, 0, threads_for(FAR_VALUE * len(self) ** 2))
+        values, columns = _empty_panels(capacity, n_rows), range(len(self))
+        n_threads = threads_for(FAR_VALUE * self.n_sources * len(self))
+        fill_rectangle(_as_stored(self.values), values, self.n_sources, columns, False, n_threads)
         return values
+
+
+def _as_stored(values: Floats) -> MetricKernel:
+    places = np.arange(values.shape[1])
+    return MetricKernel(values, places, places, Formula("dot", "identity"), FAR_VALUE)
 
 
 def _empty_panels(capacity: int, n_rows: int) -> Floats:

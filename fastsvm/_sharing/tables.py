@@ -48,6 +48,11 @@ class Located(NamedTuple):
     def n_missing(self) -> int:
         return int(np.count_nonzero(self.places < 0))
 
+    @property
+    def are_sources(self) -> bool:
+        """Whether the table has all that a fit on these rows needs."""
+        return bool(self.places.min() >= 0 and self.places.max() < self.table.n_sources)
+
 
 class Use(NamedTuple):
     """Of a table."""
@@ -116,7 +121,7 @@ class Tables:
         if sum(use.n_fits < 2 for use in self._uses.values()) < MOST_UNPROVEN:
             allowance += SMALL_PRICE
         if known is not None and (capacity := self._capacity_to_grow(known, rows.X)):
-            is_due = _price(known, cost) <= allowance
+            is_due = _price_to_fit(known, cost) <= allowance
             return self._add(known, rows, formula, capacity, order) if is_due else None
         price = _price_of_values(len(order) ** 2, cost)
         if price > allowance or not self._make_room(rows, price):
@@ -139,9 +144,9 @@ class Tables:
         is_welcome = earlier or (
             len(table) + known.n_missing <= table.capacity and model.n_classes <= 2
         )
-        is_due = is_welcome and earlier + avoidable >= PREDICTIONS_SHARE * _price(known, table.cost)
+        is_due = is_welcome and earlier + avoidable >= PREDICTIONS_SHARE * _price_to_predict(known)
         if is_due and (capacity := self._capacity_to_grow(known, rows.X)):
-            return self._add(known, rows, formula, capacity, np.arange(n_rows))
+            return self._add(known, rows, formula, capacity, order=None)
         self._requests[key] = earlier + avoidable
         if len(self._requests) > MOST_REQUESTS:
             del self._requests[next(iter(self._requests))]
@@ -196,12 +201,14 @@ class Tables:
         rows: HashedRows,
         formula: Formula,
         capacity: int,
-        order: Indices,
+        order: Indices | None,
     ) -> Located | None:
-        base, places = known or (None, np.full(len(order), -1))
-        missing = order[places[order] < 0]
+        """`order` is that of training rows, and None for rows to predict."""
+        base, places = known or (None, np.full(len(rows.fingerprints), -1))
+        missing = np.flatnonzero(places < 0) if order is None else order[places[order] < 0]
         keys: Array = rows.fingerprints[missing]
-        table = MetricTable.extending(base, HashedRows(rows.X[missing], keys), formula, capacity)
+        added = HashedRows(rows.X[missing], keys)
+        table = MetricTable.extending(base, added, formula, capacity, to_fit=order is not None)
         if table is None:
             return None
         self._uses[table] = Use(self.clock, 0) if base is None else self._uses.pop(base)
@@ -213,12 +220,24 @@ def _row_bytes(X: Matrix) -> int:
     return n_bytes(X) + BYTES_PER_ROW * int(X.shape[0])
 
 
-def _price(known: Located, cost: float) -> float:
-    """Of adding the rows that the table lacks."""
-    n_known = len(known.table)
-    n_rows = n_known + known.n_missing
-    price = _price_of_values(n_rows**2 - n_known**2, cost)
-    return price + (n_rows > known.table.capacity) * costs.CACHE_GROWTH * n_known**2
+def _price_to_fit(known: Located, cost: float) -> float:
+    """Of making sources of all the table's rows, and of those that it lacks."""
+    n_rows = len(known.table) + known.n_missing
+    return _price_of_values(n_rows**2 - known.table.n_sources**2, cost) + _price_of_room(known)
+
+
+def _price_to_predict(known: Located) -> float:
+    """Of a column for each row that the table lacks. None of those values is a mirror image."""
+    table = known.table
+    price = _price_of_values(table.n_sources * known.n_missing, 2 * table.cost)
+    return price + _price_of_room(known)
+
+
+def _price_of_room(known: Located) -> float:
+    """Of the copy that a table needs if it has no room for the rows that it lacks."""
+    table = known.table
+    is_full = len(table) + known.n_missing > table.capacity
+    return is_full * costs.CACHE_GROWTH * table.n_sources * len(table)
 
 
 def _price_of_values(count: int, cost: float) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from threading import Lock
 
 import numpy as np
@@ -34,18 +35,21 @@ class SharedWork:
     """Tables of metrics, and a history of fits, within `limit` bytes together.
 
     With `uses_fits_cache`, a table takes the place of as much of a fit's own `cache_size`.
+    `_spare_memory` is left by one fit's row cache for the next, since fresh memory is slow to get.
     """
 
     def __init__(self, limit: int, uses_fits_cache: bool = False) -> None:
         self._lock, self._uses_fits_cache = Lock(), uses_fits_cache
         self._history = History()
         self._tables = Tables(self._history)
+        self._spare_memory: list[Array] = []
         self.set_limit(limit)
 
     @property
     def nbytes(self) -> int:
         with self._lock:
-            return self._tables.nbytes + self._history.nbytes
+            spare = sum(buffer.nbytes for buffer in self._spare_memory)
+            return self._tables.nbytes + self._history.nbytes + spare
 
     def set_limit(self, limit: int) -> None:
         with self._lock:
@@ -65,7 +69,7 @@ class SharedWork:
             return own_gram()
         with self._lock:
             found = self._tables.locate(rows, formula)
-            if found is None or found.n_missing:
+            if found is None or not found.are_sources:
                 gram = own_gram()
                 if gram.kernel.cost <= LOOKUP_COST:
                     return gram
@@ -76,10 +80,12 @@ class SharedWork:
                 if found is None:
                     return gram
             self._note_use(found, n_fits=1)
+            spare, self._spare_memory = self._spare_memory, []
         n_classes = 2 if labels is None else int(labels.max()) + 1
         problem_rows = 2 * len(found.places) // n_classes
         gram = found.table.gram(formula, found.places, coordinates, problem_rows)
-        return replace(gram, bytes_held=found.table.nbytes) if self._uses_fits_cache else gram
+        bytes_held = found.table.nbytes if self._uses_fits_cache else 0
+        return replace(gram, bytes_held=bytes_held, spare_memory=spare)
 
     def start_for(self, task: Task) -> DualStart | None:
         with self._lock:
@@ -91,6 +97,7 @@ class SharedWork:
         avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * n_support
         with self._lock:
             self._tables.clock += 1
+            self._spare_memory += gram.spare_memory or []
             self._history.add(PastFit.of(task, solution, avoidable, self._tables.clock))
             self._trim()
 
@@ -111,7 +118,7 @@ class SharedWork:
         sources, targets = HashedRows.of(_readable(vectors)), HashedRows.of(_readable(X))
         with self._lock:
             support = self._tables.locate(sources, formula)
-            if support is None or support.n_missing:
+            if support is None or not support.are_sources:
                 return None
             known = Located(support.table, support.table.places_of(targets))
             found = self._tables.admit_for_prediction(targets, known, formula, model)
@@ -128,6 +135,9 @@ class SharedWork:
     def _trim(self) -> None:
         self._tables.trim()
         self._history.trim(self.limit - self._tables.nbytes)
+        room = self.limit - self._tables.limit - self._history.nbytes
+        ends = accumulate(buffer.nbytes for buffer in self._spare_memory)
+        del self._spare_memory[sum(end <= room for end in ends) :]
 
 
 def _readable(X: Matrix) -> Matrix:

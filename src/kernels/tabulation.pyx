@@ -27,7 +27,7 @@ cdef struct Chunk:
     double *table
     Py_ssize_t n_rows
     Py_ssize_t panel_width
-    bint symmetric  # whether the sources are the targets, so that each block is mirrored
+    bint symmetric  # whether a source and a target of one number are the same, and get mirrored
     Py_ssize_t start
     Py_ssize_t stop
     const Query *queries  # the chunk, staged
@@ -113,19 +113,41 @@ def tabulate(Kernel kernel, sources, targets, int n_threads):
     return table
 
 
+def fill_rectangle(
+    Kernel kernel, table, Py_ssize_t n_rows, columns, bint mirrored, int n_threads
+):
+    """Set table[i, j] to k(i, j) for i < n_rows and j in a range. If `mirrored`, also [j, i]."""
+    width = kernel.pack_length(len(columns), n_threads)
+    blocks = [(0, n_rows, *ends) for ends in cut(columns.start, columns.stop, width)]
+    fill(kernel, np.arange(n_rows), np.arange(columns.stop), blocks, table, mirrored, n_threads)
+
+
+def fill_triangle(Kernel kernel, table, rows, int n_threads):
+    """Set table[i, j] to k(i, j) for i and j in a range, computing only half of the values."""
+    ends = cut(rows.start, rows.stop, block_width(kernel))
+    blocks = [(start, rows.stop, start, stop) for start, stop in ends]
+    everyone = np.arange(rows.stop)
+    fill(kernel, everyone, everyone, blocks, table, True, n_threads)
+
+
 def extend_table(Kernel kernel, rows, table, Py_ssize_t n_known, int n_threads, run_ends=None):
     """Add to a symmetric table that holds the values among the first `n_known` of `rows`.
 
     If the other rows come in runs that end at `run_ends`, no values between two runs are needed.
     """
     run_ends = [len(rows)] if run_ends is None else run_ends
-    width = kernel.longest_pack
-    if not kernel.serial:
-        width = min(width, max(kernel.shortest_pack, NARROW_BLOCK))
+    width = block_width(kernel)
     blocks = [(n_known, len(rows), *ends) for ends in cut(0, n_known, width)]
     for start, stop in cut(n_known, len(rows), width):
         blocks.append((start, run_ends[bisect_left(run_ends, stop)], start, stop))
     fill(kernel, rows, rows, blocks, table, True, n_threads)
+
+
+cdef Py_ssize_t block_width(Kernel kernel) noexcept:
+    """For a symmetric table."""
+    if kernel.serial:
+        return kernel.longest_pack
+    return min(kernel.longest_pack, max(kernel.shortest_pack, NARROW_BLOCK))
 
 
 cdef list cut(start, stop, width):
@@ -141,4 +163,4 @@ cdef fill(Kernel kernel, sources, targets, blocks, table, bint symmetric, int n_
     for worker in workers:
         worker.kernel, worker.sources, worker.targets = kernel, sources, targets
         worker.blocks, worker.table, worker.symmetric = blocks, table, symmetric
-    team.run(workers, min(len(blocks), 1))
+    team.run(workers, min(len(blocks), len(sources), 1))

@@ -223,4 +223,7 @@ def solve(gram, problems, solutions, folds, settings, run, report):
     for solver in workers:
         solver.batch, solver.diagonal = batch, &batch.diagonal[0]
         solver.shrinking, solver.coef_limit = settings.shrinking, run.coef_limit
+        solver.rows.cache.memory.spare = gram.spare_memory
     team.run(workers, n_problems)
+    for solver in workers:
+        solver.rows.cache.memory.release_to_spare()

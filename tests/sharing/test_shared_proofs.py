@@ -32,11 +32,12 @@ CASES = [
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("name", DATA)
 def test_no_value_exceeds_its_bounds(name, kernel):
-    """The table is made in two steps, about two centres, and for another gamma."""
+    """The table is made in steps, about three centres, for another gamma, and is copied once."""
     X, formula = DATA[name], FORMULAS[kernel](GAMMA, COEF0, 3)
     other = FORMULAS[kernel](1.3 * GAMMA, COEF0, 3)
-    table = MetricTable.extending(None, HashedRows.of(X[:20]), other, 20)
-    table = MetricTable.extending(table, HashedRows.of(X[20:]), formula, N_ROWS + 3)
+    table = MetricTable.extending(None, HashedRows.of(X[:20]), other, 26, to_fit=True)
+    table = MetricTable.extending(table, HashedRows.of(X[20:25]), other, 26, to_fit=False)
+    table = MetricTable.extending(table, HashedRows.of(X[25:]), formula, N_ROWS + 3, to_fit=True)
     assert table.suits(X, formula)
     gram = table.gram(formula, table.places_of(HashedRows.of(X)), Coordinates(X), N_ROWS)
     exact = exact_values(kernel, X)
