@@ -42,7 +42,7 @@ modules = {
   'runtime': ['arena', 'helper_threads', 'thread_team', 'work_meter'],
   'kernels': [
     'bounded_sums', 'column_split', 'expansion', 'formula_kernel', 'inverted_index', 'kernel',
-    'fingerprints', 'metric_kernel',
+    'fingerprints', 'metric_kernel', 'row_copies',
     'linear_sums', 'matrices', 'moments', 'points', 'symmetric_sums', 'tabulation',
     'gauss_grid', 'gauss_transform',
   ],

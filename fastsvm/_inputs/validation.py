@@ -18,7 +18,7 @@ def encode_labels(y: Array) -> tuple[Array, Indices]:
     # Integers from a short range are surely labels, and the check would slow a small fit.
     if y.dtype.kind not in "biu" or 2 * (int(y.max()) - int(y.min()) + 1) > len(y):
         check_classification_targets(y)
-    classes, codes = np.unique(y, return_inverse=True)
+    classes = np.unique(y)
     if len(classes) < 2:
         raise ValueError("A classifier needs at least 2 classes, but y has only 1 class.")
     if len(classes) > MAX_CLASSES:
@@ -26,7 +26,7 @@ def encode_labels(y: Array) -> tuple[Array, Indices]:
             f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
             "If it is a quantity rather than a label, use a regressor."
         )
-    return classes, codes
+    return classes, classes.searchsorted(y)
 
 
 def class_weights(class_weight: dict[Any, float] | None, classes: Array) -> Floats:

@@ -14,7 +14,6 @@ from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.record import DualStart, KernelModel
 from fastsvm._sharing.blocks import current_work
 from fastsvm._sharing.history import Solution, Task
-from fastsvm._sharing.rows import HashedRows
 from fastsvm._sharing.work import SharedWork
 from fastsvm._typing import Array, Floats, Matrix
 
@@ -44,7 +43,7 @@ class SharedFit:
         self._targets, self._weights = np.zeros(len(y)), sample_weight
         with suppress(TypeError, ValueError):  # the fit reports what is wrong with y
             if isinstance(self._estimator, ClassifierMixin):
-                y = np.unique(y, return_inverse=True)[1]
+                y = np.unique(y).searchsorted(y)
             self._targets = y.astype(np.float64)
 
     def begin(
@@ -62,7 +61,9 @@ class SharedFit:
 
         estimator = self._estimator
         is_as_given = coordinates.origin is None and coordinates.columns is None
-        rows = HashedRows.of(X if is_as_given else coordinates.points)
+        labels = self._targets if isinstance(estimator, ClassifierMixin) else None
+        points = X if is_as_given else coordinates.points
+        gram, rows = self._work.gram(points, formula, coordinates, labels, checked_gram)
         self._task = Task(
             kind=(type(estimator), formula._replace(scale=1)),
             C=float(getattr(estimator, "C", 1)),
@@ -71,8 +72,6 @@ class SharedFit:
             rows=rows.fingerprints,
             targets=Task.hash_targets(self._targets, self._weights),
         )
-        labels = self._targets if isinstance(estimator, ClassifierMixin) else None
-        gram = self._work.gram(rows, formula, coordinates, labels, checked_gram)
         return gram, self._work.start_for(self._task) if self._ends_alike_from_any_start() else None
 
     def end(self, model: KernelModel, gram: Gram, is_optimal: bool) -> None:

@@ -9,9 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastsvm._core.kernels.fingerprints import fingerprints
 from fastsvm._model.record import DualStart, KernelModel
-from fastsvm._sharing.rows import Index, sample, share_among
+from fastsvm._sharing.rows import HashedRows, Index, sample, share_among
 from fastsvm._typing import Array, Floats, Indices
 
 MOST_FITS = 64  # several candidates on each of ten folds
@@ -21,7 +20,7 @@ MOST_COMPARED = 12  # of those with near parameters, whose rows are compared wit
 # is too far once its distance reaches 1, as any one of these makes it.
 FAR_RISE_OF_C = 1e3
 FAR_SHRINKAGE = 1.5  # of the coefficients, to come within a smaller C
-FAR_GAMMA_RATIO = 1.5
+FAR_GAMMA_RATIO = 2.5
 FAR_SHARE_OF_ROWS = 0.15  # that only one of the two fits has
 # Another nu or epsilon never rules a start out, but the same is preferred by so much.
 OTHER_PARAMETERS = 0.05
@@ -40,7 +39,7 @@ class Task(NamedTuple):
     @staticmethod
     def hash_targets(targets: Floats, sample_weight: Floats) -> Array:
         # Negated, so that in a sum a target cannot trade places with a row's first entry.
-        return ~fingerprints(np.column_stack([targets, sample_weight]))
+        return ~HashedRows.of(np.column_stack([targets, sample_weight])).fingerprints
 
     def examples(self) -> Array:
         """A key for each row together with its target. Repeated ones are numbered upward."""

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._core import costs
-from fastsvm._core.kernels.fingerprints import are_equal
+from fastsvm._core.kernels.fingerprints import recognise
 from fastsvm._core.kernels.linear_sums import LinearSums
 from fastsvm._core.kernels.metric_kernel import MetricKernel
 from fastsvm._core.kernels.tabulation import fill_rectangle, fill_triangle
@@ -109,14 +109,10 @@ class MetricTable:
             and (not formula.is_radial or -formula.scale * self.norms.max() <= LARGEST_CANCELLED)
         )
 
-    def places_of(self, rows: HashedRows) -> Indices:
-        """Where each row is in the table, or -1."""
-        return self.confirmed(rows, self.index.find(rows.fingerprints))
-
-    def confirmed(self, rows: HashedRows, places: Indices) -> Indices:
-        """The places that hold these rows, entry by entry, and -1 for the others."""
-        is_confirmed = are_equal(rows.X, self.rows.X, places, threads_to_read(rows.X))
-        return np.where(is_confirmed, places, -1)
+    def recognise(self, X: Matrix) -> tuple[HashedRows, Indices]:
+        """The rows with their fingerprints, and where each is in the table, or -1."""
+        keys, places = recognise(X, threads_to_read(X), self.rows.X, self.index)
+        return HashedRows(X, keys), places
 
     def kernel(self, formula: Formula, sources: Indices, targets: Indices) -> MetricKernel:
         return MetricKernel(self.values, sources, targets, formula, NEAR_VALUE)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastsvm._core.kernels.fingerprints import fingerprints
+from fastsvm._core.kernels.fingerprints import recognise
 from fastsvm._runtime.threads import threads_to_read
 from fastsvm._typing import Array, Indices, Matrix
 
@@ -19,7 +19,7 @@ class HashedRows(NamedTuple):
 
     @classmethod
     def of(cls, X: Matrix) -> Self:
-        return cls(X, fingerprints(X, threads_to_read(X)))
+        return cls(X, recognise(X, threads_to_read(X))[0])
 
 
 def sample(keys: Array) -> Array:

@@ -97,17 +97,20 @@ class Tables:
         """The most recently used first."""
         return [table for table in reversed(self._uses) if table.suits(X, formula)]
 
-    def locate(self, rows: HashedRows, formula: Formula) -> Located | None:
-        """The rows in the table that has most of them, if that is a fair share."""
-        keys, best, most = sample(rows.fingerprints), None, LEAST_OVERLAP
-        for table in self.suiting(rows.X, formula):
-            if table.index.share_of(keys) >= most:
-                places = table.index.find(rows.fingerprints)
+    def locate(self, X: Matrix, formula: Formula) -> tuple[HashedRows, Located | None]:
+        """The rows, and their places in the table that has most of them, if that is a fair share.
+
+        The likeliest table is searched in the pass that hashes them, and any other by a sample.
+        """
+        rows, best, most = None, None, LEAST_OVERLAP
+        for table in self.suiting(X, formula):
+            if rows is None or table.index.share_of(sample(rows.fingerprints)) >= most:
+                rows, places = table.recognise(X)
                 if (share := np.count_nonzero(places >= 0) / len(places)) >= most:
                     best, most = Located(table, places), share
                 if share == 1:
                     break
-        return best and Located(best.table, best.table.confirmed(rows, best.places))
+        return rows or HashedRows.of(X), best
 
     def note_use(self, table: MetricTable, n_fits: int) -> None:
         self.clock += 1
@@ -140,11 +143,8 @@ class Tables:
         # Prediction is in float64, at twice the cost.
         avoidable = 2 * (table.cost - LOOKUP_COST) * len(model.support) * n_rows
         earlier = self._requests.pop(key, 0)
-        # New rows may never return. With many classes, a fit would also add them in a better order.
-        is_welcome = earlier or (
-            len(table) + known.n_missing <= table.capacity and model.n_classes <= 2
-        )
-        is_due = is_welcome and earlier + avoidable >= PREDICTIONS_SHARE * _price_to_predict(known)
+        # Rows that come for the first time may never return, or else return for a fit.
+        is_due = earlier and earlier + avoidable >= PREDICTIONS_SHARE * _price_to_predict(known)
         if is_due and (capacity := self._capacity_to_grow(known, rows.X)):
             return self._add(known, rows, formula, capacity, order=None)
         self._requests[key] = earlier + avoidable

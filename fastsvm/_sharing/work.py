@@ -58,34 +58,34 @@ class SharedWork:
 
     def gram(
         self,
-        rows: HashedRows,
+        X: Matrix,
         formula: Formula,
         coordinates: Coordinates,
         labels: Floats | None,
         own_gram: Callable[[], Gram],
-    ) -> Gram:
+    ) -> tuple[Gram, HashedRows]:
         """The training rows' kernel matrix: from a table if that pays, and else `own_gram()`."""
-        if not (np.isfinite(formula.scale) and self._tables.could_hold(rows.X)):
-            return own_gram()
+        if not (np.isfinite(formula.scale) and self._tables.could_hold(X)):
+            return own_gram(), HashedRows.of(X)
         with self._lock:
-            found = self._tables.locate(rows, formula)
+            rows, found = self._tables.locate(X, formula)
             if found is None or not found.are_sources:
                 gram = own_gram()
                 if gram.kernel.cost <= LOOKUP_COST:
-                    return gram
+                    return gram, rows
                 # Class by class, so that a pair of classes reads a few runs of each row.
-                order = np.arange(rows.X.shape[0])
+                order = np.arange(X.shape[0])
                 order = order if labels is None else np.argsort(labels, kind="stable")
                 found = self._tables.admit_for_fit(rows, found, formula, gram.kernel.cost, order)
                 if found is None:
-                    return gram
+                    return gram, rows
             self._note_use(found, n_fits=1)
             spare, self._spare_memory = self._spare_memory, []
         n_classes = 2 if labels is None else int(labels.max()) + 1
         problem_rows = 2 * len(found.places) // n_classes
         gram = found.table.gram(formula, found.places, coordinates, problem_rows)
         bytes_held = found.table.nbytes if self._uses_fits_cache else 0
-        return replace(gram, bytes_held=bytes_held, spare_memory=spare)
+        return replace(gram, bytes_held=bytes_held, spare_memory=spare), rows
 
     def start_for(self, task: Task) -> DualStart | None:
         with self._lock:
@@ -115,13 +115,14 @@ class SharedWork:
                 return None
         if sp.issparse(vectors) != sp.issparse(X):
             return None
-        sources, targets = HashedRows.of(_readable(vectors)), HashedRows.of(_readable(X))
+        sources, targets = _readable(vectors), _readable(X)
         with self._lock:
-            support = self._tables.locate(sources, formula)
+            _, support = self._tables.locate(sources, formula)
             if support is None or not support.are_sources:
                 return None
-            known = Located(support.table, support.table.places_of(targets))
-            found = self._tables.admit_for_prediction(targets, known, formula, model)
+            rows, places = support.table.recognise(targets)
+            known = Located(support.table, places)
+            found = self._tables.admit_for_prediction(rows, known, formula, model)
             if found is None:
                 return None
             self._note_use(found, n_fits=0)

@@ -2,8 +2,8 @@
 
 A row's *fingerprint* is a 64-bit hash: the sum over its entries of the product of their two halves,
 each offset by a key of the column. That is NH, from Black et al., "UMAC: fast and secure message
-authentication", 1999. Equal rows have equal fingerprints. The converse is only likely, and
-`are_equal` settles it.
+authentication", 1999. Equal rows have equal fingerprints. The converse is only likely, so a
+match is confirmed entry by entry.
 """
 
 from libc.stdint cimport uint64_t
@@ -15,27 +15,17 @@ from fastsvm._core.simd.loops cimport ceil_div, fingerprint_term, loops_for
 
 import numpy as np
 
-cdef enum:
-    PART_ENTRIES = 1 << 16  # that a thread takes at a time: some tens of microseconds
 
-
-# The arguments of `hash_part`.
-cdef struct Hashing:
+# The arguments of `recognise_part`.
+cdef struct Recognition:
     void *rows
     const uint64_t *keys  # per column of a dense matrix
-    uint64_t *found
-
-
-# The arguments of `compare_part`.
-cdef struct Comparison:
-    void *ours
-    void *theirs
-    const Py_ssize_t *places
-    unsigned char *is_equal
-
-
-cdef inline Py_ssize_t part_rows(Rows X) noexcept nogil:
-    return 1 + PART_ENTRIES * X.n_rows // (X.n_entries + 1)
+    uint64_t *fingerprints
+    Py_ssize_t *places
+    void *known  # the rows to look among
+    Py_ssize_t n_known
+    const uint64_t *known_fingerprints  # sorted
+    const Py_ssize_t *known_places  # of each of those
 
 
 cdef inline uint64_t key_of(uint64_t column) noexcept nogil:
@@ -57,28 +47,6 @@ cdef uint64_t fingerprint(
     for k in range(X.starts[i], X.starts[i + 1]):
         total += fingerprint_term(X.value(k), key_of(X.column(k)))
     return total
-
-
-cdef int hash_part(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
-    cdef Hashing *job = <Hashing *> context
-    cdef Py_ssize_t i, length = part_rows(<Rows> job.rows)
-    for i in range(part * length, min((part + 1) * length, (<Rows> job.rows).n_rows)):
-        job.found[i] = fingerprint(<Rows> job.rows, i, job.keys, <double *> scratch)
-    return 0
-
-
-def fingerprints(X, int n_threads=1):
-    """One for each row of a dense or a canonical CSR matrix."""
-    cdef Rows rows = Rows(X)
-    cdef Py_ssize_t k, width = rows.n_columns if rows.starts == NULL else 0
-    cdef uint64_t[::1] found = np.empty(rows.n_rows, np.uint64), keys = np.empty(width, np.uint64)
-    cdef Hashing job = Hashing(<void *> rows, &keys[0], &found[0])
-    for k in range(width):
-        keys[k] = key_of(k)
-    run_loop(
-        hash_part, &job, ceil_div(rows.n_rows, part_rows(rows)), n_threads, rows.buffer_size(1)
-    )
-    return np.asarray(found)
 
 
 cdef bint have_same_entries(Rows X, Py_ssize_t i, Rows Z, Py_ssize_t j) noexcept nogil:
@@ -103,27 +71,50 @@ cdef bint is_same_row(Rows X, Py_ssize_t i, Rows Z, Py_ssize_t j, double *buffer
     )
 
 
-cdef int compare_part(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
-    cdef Comparison *job = <Comparison *> context
-    cdef Py_ssize_t i, length = part_rows(<Rows> job.ours)
-    for i in range(part * length, min((part + 1) * length, (<Rows> job.ours).n_rows)):
-        job.is_equal[i] = job.places[i] >= 0 and is_same_row(
-            <Rows> job.ours, i, <Rows> job.theirs, job.places[i], <double *> scratch
-        )
+cdef Py_ssize_t place_of(const Recognition *job, Py_ssize_t i, double *buffers) noexcept nogil:
+    cdef Py_ssize_t place, half, at = 0, count = job.n_known
+    while count > 1:  # a binary search without branches
+        half = count // 2
+        at += half * (job.known_fingerprints[at + half - 1] < job.fingerprints[i])
+        count -= half
+    if count == 0 or job.known_fingerprints[at] != job.fingerprints[i]:
+        return -1
+    place = job.known_places[at]
+    return place if is_same_row(<Rows> job.rows, i, <Rows> job.known, place, buffers) else -1
+
+
+cdef int recognise_part(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
+    cdef Recognition *job = <Recognition *> context
+    cdef Py_ssize_t i, length = (<Rows> job.rows).part_rows()
+    for i in range(part * length, min((part + 1) * length, (<Rows> job.rows).n_rows)):
+        job.fingerprints[i] = fingerprint(<Rows> job.rows, i, job.keys, <double *> scratch)
+        job.places[i] = place_of(job, i, <double *> scratch)
     return 0
 
 
-def are_equal(X, Z, const Py_ssize_t[::1] places, int n_threads=1):
-    """For each i, whether X[i] is Z[places[i]]. Both are dense and of one width, or both CSR.
+def recognise(X, int n_threads=1, known=None, index=None):
+    """Each row's fingerprint, and its place among the rows `known` or -1, in one pass over X.
 
-    A negative place equals nothing.
+    Both matrices are dense and of one width, or both canonical CSR. `index` has the known rows'
+    fingerprints in ascending order, and the place of each.
     """
-    cdef Rows ours = Rows(X), theirs = Rows(Z)
-    cdef Py_ssize_t width = ours.n_columns if ours.starts == NULL else 0
-    cdef unsigned char[::1] is_equal = np.empty(ours.n_rows, np.uint8)
-    cdef Comparison job = Comparison(<void *> ours, <void *> theirs, &places[0], &is_equal[0])
+    cdef Rows rows = Rows(X), known_rows = None if known is None else Rows(known)
+    cdef Py_ssize_t k, width = rows.n_columns if rows.starts == NULL else 0
+    cdef uint64_t[::1] found = np.empty(rows.n_rows, np.uint64), keys = np.empty(width, np.uint64)
+    cdef Py_ssize_t[::1] places = np.empty(rows.n_rows, np.intp)
+    cdef const uint64_t[::1] listed
+    cdef const Py_ssize_t[::1] listed_places
+    cdef Recognition job = Recognition(
+        <void *> rows, &keys[0], &found[0], &places[0], <void *> known_rows, 0, NULL, NULL
+    )
+    if known is not None:
+        listed, listed_places = index
+        job.n_known, job.known_fingerprints = len(listed), &listed[0]
+        job.known_places = &listed_places[0]
+    for k in range(width):
+        keys[k] = key_of(k)
     run_loop(
-        compare_part, &job, ceil_div(ours.n_rows, part_rows(ours)), n_threads,
+        recognise_part, &job, ceil_div(rows.n_rows, rows.part_rows()), n_threads,
         2 * width * sizeof(double)
     )
-    return np.asarray(is_equal).view(bool)
+    return found.base, places.base

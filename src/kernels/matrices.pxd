@@ -10,6 +10,9 @@ ctypedef fused stored:
     float
     double
 
+cdef enum:
+    PART_ENTRIES = 1 << 16  # that a thread takes at a time in a pass: some tens of microseconds
+
 cdef enum StoredType:
     AS_UINT8
     AS_INT8
@@ -42,6 +45,9 @@ cdef class Rows:
     cdef inline Py_ssize_t buffer_size(self, Py_ssize_t count) noexcept nogil:
         """The bytes that `real_entries` needs for so many dense rows."""
         return count * self.n_columns * sizeof(double) if self.item_size == 1 else 0
+
+    cdef inline Py_ssize_t part_rows(self) noexcept nogil:
+        return 1 + PART_ENTRIES * self.n_rows // (self.n_entries + 1)
 
     cdef inline double value(self, Py_ssize_t entry) noexcept nogil:
         """Of a CSR matrix."""

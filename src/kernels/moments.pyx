@@ -12,9 +12,8 @@ cdef enum:
     PARTIAL_SUMS = 8  # independent, so that the compiler may keep them in vectors
     SQUARE_SIDE = 64  # of a block that stays in the cache while it is read by rows and by columns
     # Moments are summed in parts that depend on the shape alone, so that threads change no bit.
-    # A part has at least so many entries and rows, which makes its own sums cheap beside it.
-    PART_ENTRIES = 1 << 17
-    PART_ROWS = 64
+    # A part has at least so many rows, which makes its own sums cheap beside it.
+    PART_ROWS = 48
     MOST_PARTS = 64
     # Rows whose columns are walked together: as many streams as the processor prefetches, or as
     # many narrow rows as stay in the L1 cache.
@@ -54,7 +53,7 @@ def column_moments(X, int n_threads=1):
     """Each column's mean, variance and share of non-zero entries, for a dense matrix."""
     cdef Rows matrix = Rows(X)
     cdef Py_ssize_t part, k, moment, n = matrix.n_rows, width = matrix.n_columns
-    cdef Py_ssize_t part_rows = max(PART_ENTRIES // (width + 1), PART_ROWS, ceil_div(n, MOST_PARTS))
+    cdef Py_ssize_t part_rows = max(matrix.part_rows(), PART_ROWS, ceil_div(n, MOST_PARTS))
     cdef Py_ssize_t at_once = min(max(ENTRIES_AT_ONCE // (width + 1), ROWS_AT_ONCE), n)
     moments = np.zeros((3, width))
     cdef double[:, :, ::1] parts = np.zeros((ceil_div(n, part_rows), 3, width))

@@ -1,7 +1,7 @@
 """Bounded sums for a symmetric kernel, which compute K[i, j] and K[j, i] as one value.
 
 The rows that a proof recomputes are mostly support vectors themselves, so each is both a source and
-a target. Among such *shared* rows only the lower triangle is computed, a strip of columns at a
+a target. Among such *shared* rows only the lower triangle is computed, a *band* of columns at a
 time. A tile adds to its columns' sums as usual, and to its rows' sums as its *mirror image*.
 """
 
@@ -15,7 +15,8 @@ from fastsvm._core.kernels.expansion cimport Sources, scratch_size
 from fastsvm._core.kernels.kernel cimport GROUP, Kernel, Pack
 from fastsvm._core.runtime.thread_team cimport ThreadTeam, Worker
 from fastsvm._core.simd.loops cimport (
-    DOT, FLOAT64, STRIP, CompensatedSums, Query, Strided, from_entry, loops_for, whole_strips
+    DOT, FLOAT64, STRIP, CompensatedSums, Query, Strided, ceil_div, from_entry, loops_for,
+    whole_strips
 )
 
 import numpy as np
@@ -25,44 +26,53 @@ from fastsvm._core.kernels.bounded_sums import TiledSums
 cdef enum:
     FEWEST_SHARED = 2 * STRIP  # a single strip has no mirror image
     LONGEST_CHUNK = 8 * STRIP  # so that the mirror images take 64 bytes per row
+    TABULATED_BAND = 4 * STRIP  # since a table is slow to read in shorter runs. Others take a strip
 
 
-# The arguments of `add_strip`, for the shared rows from `start` to `stop`: a *chunk* of sources.
+# The arguments of `add_band`, for the shared rows from `start` to `stop`: a *chunk* of sources.
 cdef struct Triangle:
     void *kernel
     Sources shared
     CompensatedSums sums  # per shared row
+    Py_ssize_t band  # columns
     Py_ssize_t start
     Py_ssize_t stop
     const Query *queries  # the chunk, staged
     double **images  # per strip and row of the chunk: that strip's terms in the row's sum
 
 
-cdef int add_strip(void *context, Py_ssize_t strip, char *scratch) except -1 nogil:
+cdef int add_band(void *context, Py_ssize_t band, char *scratch) except -1 nogil:
     cdef Triangle *job = <Triangle *> context
-    cdef Py_ssize_t r, count, column = strip * STRIP, first = max(column, job.start)
+    cdef Py_ssize_t r, count, strip, at, column = band * job.band, first = max(column, job.start)
     cdef Pack pack = Pack(
         rows=job.shared.rows + column,
-        count=min(<Py_ssize_t> STRIP, job.shared.count - column),
+        count=min(job.band, job.shared.count - column),
         memory=scratch + (<Kernel> job.kernel).tile_size(),
     )
+    cdef Py_ssize_t length = whole_strips(pack.count)
+    cdef double **images = job.images + column // STRIP
     cdef void *tile[GROUP]
     for r in range(GROUP):
-        tile[r] = <double *> scratch + r * STRIP
+        tile[r] = <double *> scratch + r * length
     (<Kernel> job.kernel).fill(&pack, FLOAT64)
     while first < job.stop:
         count = min(<Py_ssize_t> GROUP, job.stop - first)
         (<Kernel> job.kernel).evaluate(job.queries + first - job.start, count, &pack, FLOAT64, tile)
         loops_for(FLOAT64).accumulate_compensated(
-            from_entry(job.sums, column), tile, job.shared.coef + first, count, STRIP
+            from_entry(job.sums, column), tile, job.shared.coef + first, count, length
         )
-        loops_for(FLOAT64).compare_in_place(
-            DOT, Strided(<double *> scratch, count, STRIP), Strided(job.shared.coef + column, 1, 0),
-            pack.count, job.images[strip] + first - job.start, 0
-        )
+        for strip in range(length // STRIP):
+            at = strip * STRIP
+            loops_for(FLOAT64).compare_in_place(
+                DOT, Strided(<double *> scratch + at, count, length),
+                Strided(job.shared.coef + column + at, 1, 0),
+                min(<Py_ssize_t> STRIP, pack.count - at), images[strip] + first - job.start, 0
+            )
         first += count
     # The square on the diagonal was computed whole, and the rows above it not at all.
-    memset(job.images[strip], 0, max(column + STRIP - job.start, 0) * sizeof(double))
+    count = max(min(column + job.band, job.stop) - job.start, 0)
+    for strip in range(length // STRIP):
+        memset(images[strip], 0, count * sizeof(double))
     return 0
 
 
@@ -171,7 +181,8 @@ cdef class SymmetricSums(BoundedSums):
         cdef double *ones = worker.arena.doubles(length // STRIP)
         cdef Triangle job = Triangle(
             <void *> self.kernel, shared,
-            CompensatedSums(memory, memory + length, memory + 2 * length), 0, 0, NULL,
+            CompensatedSums(memory, memory + length, memory + 2 * length),
+            <Py_ssize_t> TABULATED_BAND if self.kernel.is_tabulated else STRIP, 0, 0, NULL,
             <double **> worker.arena.take(length // STRIP * sizeof(double *))
         )
         memset(memory, 0, 3 * length * sizeof(double))
@@ -186,7 +197,7 @@ cdef class SymmetricSums(BoundedSums):
                 worker, shared.rows + job.start, job.stop - job.start, FLOAT64
             )
             n_strips = whole_strips(job.stop) // STRIP
-            worker.parallel_for(add_strip, &job, n_strips)
+            worker.parallel_for(add_band, &job, ceil_div(job.stop, job.band))
             loops_for(FLOAT64).accumulate_compensated(
                 from_entry(job.sums, job.start), <void **> job.images, ones, n_strips,
                 whole_strips(job.stop - job.start)

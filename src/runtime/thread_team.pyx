@@ -14,6 +14,8 @@ from fastsvm._core.runtime.helper_threads cimport HelperThread, borrow_helper, w
 
 from contextvars import ContextVar
 
+import numpy as np
+
 
 cdef extern from "platform.h" nogil:
     double seconds_now()
@@ -216,11 +218,11 @@ cdef int run_loop(
     LoopBody body, void *context, Py_ssize_t n_parts, int n_threads, Py_ssize_t scratch_size
 ) except -1:
     """Run all parts of a loop, for a caller that has no team."""
-    cdef char[::1] scratch
+    cdef double[::1] memory
     if n_parts == 1:  # forming a team would show in a small fit
-        scratch = bytearray(scratch_size + 1)
+        memory = np.empty(1 + scratch_size // sizeof(double))
         with nogil:
-            return body(context, 0, &scratch[0])
+            return body(context, 0, <char *> &memory[0])
     cdef ThreadTeam team = ThreadTeam(n_threads)
     cdef LoopWorker worker
     workers = [LoopWorker(team, index, scratch_size) for index in range(n_threads)]

@@ -9,6 +9,9 @@ from guarantee.kernel_oracle import needs_extended_precision
 from fastsvm._core.kernels.symmetric_sums import SymmetricSums
 from fastsvm._kernels.formulas import FORMULAS
 from fastsvm._kernels.gram import formula_gram
+from fastsvm._kernels.linear import Coordinates
+from fastsvm._sharing.metric_table import MetricTable
+from fastsvm._sharing.rows import HashedRows
 
 pytestmark = [needs_extended_precision, pytest.mark.usefixtures("instruction_set")]
 
@@ -39,8 +42,13 @@ def exact_values(kernel):
     return t**3 if kernel == "poly" else np.tanh(t)
 
 
-def check(kernel, sources, coef, targets, start):
-    gram = formula_gram(FORMULAS[kernel](GAMMA, COEF0, 3), X)
+def tabulated_gram(formula, X):
+    table = MetricTable.extending(None, HashedRows.of(X), formula, len(X), to_fit=True)
+    return table.gram(formula, np.arange(len(X)), Coordinates(X), len(X))
+
+
+def check(kernel, sources, coef, targets, start, gram_of=formula_gram):
+    gram = gram_of(FORMULAS[kernel](GAMMA, COEF0, 3), X)
     assert isinstance(gram.bounded_sums, SymmetricSums)
     sums, bounds = start.copy(), np.full(len(targets), np.nan)
     gram.bounded_sums.expand(sources, coef, targets, sums, bounds)
@@ -52,9 +60,11 @@ def check(kernel, sources, coef, targets, start):
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "sigmoid"])
 @pytest.mark.parametrize("name", SOURCES_AND_TARGETS)
-def test_sums_keep_their_bounds(name, kernel):
+@pytest.mark.parametrize("gram_of", [formula_gram, tabulated_gram])
+def test_sums_keep_their_bounds(name, kernel, gram_of):
     (sources, targets), rng = SOURCES_AND_TARGETS[name], np.random.default_rng(1)
-    check(kernel, sources, rng.normal(size=len(sources)), targets, rng.normal(size=len(targets)))
+    coef, start = rng.normal(size=len(sources)), rng.normal(size=len(targets))
+    check(kernel, sources, coef, targets, start, gram_of)
 
 
 @pytest.mark.parametrize(("spread", "start"), [(0, 0), (10, 0), (0, 1e12)])

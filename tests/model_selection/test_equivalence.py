@@ -194,7 +194,7 @@ def test_an_invalid_parameter_fails_its_own_cells(name):
 
 
 def test_a_fault_in_the_shared_work_is_reported(monkeypatch):
-    monkeypatch.setattr(metric_table, "extend_table", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(metric_table, "fill_triangle", lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         GridSearchCV(SVC(), GRID, error_score="raise").fit(X, y)
     search = GridSearchCV(SVC(), GRID, error_score=0)

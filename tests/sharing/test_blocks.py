@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastsvm import SVC, shared_work
+from fastsvm import SVC, SVR, shared_work
 from fastsvm._sharing import tables as policy
 from fastsvm._sharing.blocks import current_work, privately_shared_work
 
@@ -79,6 +79,16 @@ def test_memory_stays_within_the_limit(cache_size, traced):
             SVC().fit(factor * X[rows], y[rows]).predict(factor * X)
             assert current_work().nbytes <= cache_size * MIB
             assert traced() < (cache_size + 0.1) * MIB
+
+
+@pytest.mark.parametrize(("cache_size", "is_kept"), [(50, False), (500, True)])
+def test_a_row_cache_s_memory_is_kept_only_if_there_is_room(cache_size, is_kept, traced):
+    X, y = data_for(SVR(), 1900, WIDE)
+    with shared_work(cache_size):
+        for C in 1, 2, 3:
+            SVR(C=C).fit(X, y)
+            assert traced() - X.nbytes < current_work().nbytes + MIB <= (cache_size + 1) * MIB
+            assert (0 < len(current_work()._spare_memory) <= 2) == is_kept
 
 
 def test_more_folds_than_fit_do_not_take_turns(tables):

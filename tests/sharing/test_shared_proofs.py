@@ -39,7 +39,7 @@ def test_no_value_exceeds_its_bounds(name, kernel):
     table = MetricTable.extending(table, HashedRows.of(X[20:25]), other, 26, to_fit=False)
     table = MetricTable.extending(table, HashedRows.of(X[25:]), formula, N_ROWS + 3, to_fit=True)
     assert table.suits(X, formula)
-    gram = table.gram(formula, table.places_of(HashedRows.of(X)), Coordinates(X), N_ROWS)
+    gram = table.gram(formula, table.recognise(X)[1], Coordinates(X), N_ROWS)
     exact = exact_values(kernel, X)
     assert np.all(np.abs(exact) <= np.outer(gram.bounds.lengths, gram.bounds.lengths) * (1 + 1e-13))
     for precision, factors in zip(PRECISIONS.values(), gram.bounds.error_factors, strict=True):

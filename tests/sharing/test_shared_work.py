@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastsvm import SVC, SVR, shared_work
 from fastsvm._model import decisions as plain_decisions
-from fastsvm._sharing import rows
+from fastsvm._sharing import metric_table
 
 X, y = data_for(SVC(), 150, WIDE)
 X.flags.writeable = False
@@ -90,11 +90,7 @@ def test_predictions_come_from_the_table(monkeypatch):
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])
-@pytest.mark.parametrize("is_hash_useless", [False, True])
-def test_data_changed_in_place_gets_no_stale_values(form, is_hash_useless, monkeypatch):
-    if is_hash_useless:
-        monkeypatch.setattr(rows, "fingerprints", lambda X, _: np.zeros(X.shape[0], np.uint64))
-
+def test_data_changed_in_place_gets_no_stale_values(form):
     def job():
         data, results = form(X.copy()), []
         for _ in range(2):
@@ -174,3 +170,42 @@ def test_a_fit_that_may_be_cut_short_gets_no_start(starts):
 def test_bad_labels_get_their_usual_errors(labels, message):
     with shared_work(), pytest.raises(ValueError, match=message):
         SVC().fit(X, labels)
+
+
+@pytest.mark.parametrize("form", [np.array, np.float32, sp.csr_array, mostly_rare_columns])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("cache_size", [1e-3, 100])
+@pytest.mark.filterwarnings("error")
+def test_a_missing_value_among_known_rows_gets_the_usual_error(form, kernel, value, cache_size):
+    spoilt = X.copy()
+    spoilt[7, 3] = value
+    with shared_work(cache_size):
+        SVC(kernel=kernel).fit(form(X), y)
+        for gamma in "scale", 0.01:
+            with pytest.raises(ValueError, match=r"Input X contains (NaN|infinity)"):
+                SVC(kernel=kernel, gamma=gamma).fit(form(spoilt), y)
+
+
+@pytest.mark.parametrize("form", [np.asarray, mostly_rare_columns])
+@pytest.mark.usefixtures("instruction_set")
+def test_rows_that_were_only_predicted_can_be_fitted_later(form, tables, monkeypatch):
+    """The table has several panels, and must be copied to hold the last rows."""
+    monkeypatch.setattr(metric_table, "PANEL_COLUMNS", 17)
+    data = form(X)
+
+    def job():
+        model, results = SVR(tol=TIGHT, epsilon=0.01).fit(data[:70], X[:70, 0]), []
+        results += [model.predict(data[70:103]) for _ in range(4)]
+        for rows in slice(40, 103), slice(None):
+            results.append(model.fit(data[rows], X[rows, 0]).predict(data[:103]))
+        return np.concatenate(results)
+
+    assert_as_plain(job)
+    assert tables == [70, 33, 47]
+
+
+def test_a_large_fit_from_a_table_is_the_plain_one():
+    """It has more rows than one working set, and leaves its row cache's memory to the next."""
+    X, y = data_for(SVR(), 2300, WIDE)
+    assert_as_plain(lambda: [SVR(tol=TIGHT).fit(X, t).predict(X[:50]) for t in (y, X[:, 1])])

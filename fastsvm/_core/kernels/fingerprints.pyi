@@ -1,4 +1,8 @@
-from fastsvm._typing import Array, Indices, Mask, Matrix
+from fastsvm._typing import Array, Indices, Matrix
 
-def fingerprints(X: Matrix, n_threads: int = 1) -> Array: ...
-def are_equal(X: Matrix, Z: Matrix, places: Indices, n_threads: int = 1) -> Mask: ...
+def recognise(
+    X: Matrix,
+    n_threads: int = 1,
+    known: Matrix | None = None,
+    index: tuple[Array, Indices] | None = None,
+) -> tuple[Array, Indices]: ...

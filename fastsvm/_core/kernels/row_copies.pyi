@@ -1,0 +1,3 @@
+from fastsvm._typing import Array, Floats, Indices
+
+def float64_rows(X: Array, rows: Indices, n_threads: int) -> Floats: ...
