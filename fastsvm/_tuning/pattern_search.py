@@ -66,7 +66,10 @@ class PatternSearch:
         return [self._moved(cell, **move) for move in moves]
 
     def _half_steps(self, cell: Cell) -> list[Cell]:
-        """Towards the better neighbour on each axis, and towards all of those at once."""
+        """Towards the better neighbour on each axis, towards all of those, and up the ridge.
+
+        The ridge flattens as gamma falls, so a peak between two steps lies towards a larger one.
+        """
         moves = {}
         for name, axis in self._axes.items():
             below, above = (
@@ -75,7 +78,10 @@ class PatternSearch:
             )
             moves[name] = axis.step // 2 * (1 if above > below else -1)
         singly = [self._moved(cell, **{name: move}) for name, move in moves.items()]
-        return [*singly, self._moved(cell, **moves)]
+        cells = [*singly, self._moved(cell, **moves)]
+        if "gamma" in moves:
+            cells.append(self._moved(cell, C=-abs(moves["C"]), gamma=abs(moves["gamma"])))
+        return cells
 
     def _gains(self, cells: Iterable[Cell]) -> bool:
         before = self._scores[self._best()]

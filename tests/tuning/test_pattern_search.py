@@ -32,6 +32,13 @@ def test_a_narrow_ridge_is_followed():
     assert explore(lambda C, gamma: -100 * abs(C + gamma - 4) - abs(C - 12))[1] == (12, -8)
 
 
+def test_a_peak_just_before_the_ridge_s_end_is_found():
+    def surface(C, gamma):
+        return -abs(C + gamma - 4) - (100 if gamma > 1 else abs(gamma - 1) / 10)
+
+    assert explore(surface)[1] == (3, 1)
+
+
 def test_nothing_is_tried_beyond_a_fall():
     tried, _ = explore(lambda C, gamma: -abs(C + 4) - abs(gamma + 4))
     assert np.max(tried) == 4  # the first grid's own corner
