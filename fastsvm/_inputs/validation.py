@@ -114,4 +114,5 @@ def canonical(X: Matrix) -> Matrix:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
+        assert_all_finite(X, input_name="X")  # finite duplicates may add up to infinity
     return X

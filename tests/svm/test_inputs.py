@@ -255,3 +255,11 @@ def test_an_array_that_starts_at_an_odd_byte(kernel):
     odd = np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape)
     clean, model = (SVC(kernel=kernel).fit(rows, y) for rows in (X, odd))
     np.testing.assert_allclose(model.decision_function(odd), clean.decision_function(X), atol=1e-9)
+
+
+def test_repeated_sparse_entries_that_add_up_to_infinity_are_refused():
+    X = sp.csr_array(([1e308, 1e308, 1, 2, 3], [0] * 5, [0, 2, 3, 4, 5]), shape=(4, 1))
+    model = SVC(gamma=0.01).fit(np.arange(4.0)[:, None], [0, 1, 0, 1])
+    for call in lambda: model.fit(X, [0, 1, 0, 1]), lambda: model.predict(X):
+        with pytest.raises(ValueError, match="infinity"):
+            call()
