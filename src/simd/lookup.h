@@ -31,14 +31,7 @@ INLINE void look_up_shaped(const Shape shape, const Formula *formula, const doub
 
 static void look_up(const Formula *formula, const double *row, const double *later_row,
                     Columns columns, ptrdiff_t length, void *out) {
-#define LOOK_UP_CASE(shape)                                                   \
-    case shape:                                                               \
-        look_up_shaped(shape, formula, row, later_row, columns, length, out); \
-        break;
-    switch (formula->shape) {
-        LOOK_UP_CASE(IDENTITY)
-        LOOK_UP_CASE(DECAY)
-        LOOK_UP_CASE(POWER)
-        LOOK_UP_CASE(TANH)
-    }
+#define LOOK_UP(shape) look_up_shaped(shape, formula, row, later_row, columns, length, out)
+    WITH_CONSTANT_SHAPE(formula->shape, LOOK_UP)
+#undef LOOK_UP
 }

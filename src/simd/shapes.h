@@ -58,3 +58,12 @@ INLINE vec shaped(const Shape shape, vec t, int64_t degree) {
            : shape == TANH  ? hyperbolic_tangent(t)
                             : t;
 }
+
+/* Runs CALL(the shape as a constant), which gives each shape its own copy of an inlined loop. */
+#define WITH_CONSTANT_SHAPE(shape, CALL)  \
+    switch (shape) {                      \
+    case IDENTITY: CALL(IDENTITY); break; \
+    case DECAY: CALL(DECAY); break;       \
+    case POWER: CALL(POWER); break;       \
+    case TANH: CALL(TANH); break;         \
+    }

@@ -127,16 +127,9 @@ static void tile(const Formula *formula, const Query *queries, ptrdiff_t n_queri
                               (n_queries + MAX_ROWS - 1) / MAX_ROWS);
             count = compute_any(formula->metric, queries + r, n_queries - r, strip, width, seeded,
                                 out + r, column);
-#define SHAPE_CASE(shape)                                                              \
-    case shape:                                                                        \
-        shape_strip(shape, formula, queries + r, count, strip_terms, out + r, column); \
-        break;
-            switch (formula->shape) {
-                SHAPE_CASE(IDENTITY)
-                SHAPE_CASE(DECAY)
-                SHAPE_CASE(POWER)
-                SHAPE_CASE(TANH)
-            }
+#define SHAPE(shape) shape_strip(shape, formula, queries + r, count, strip_terms, out + r, column)
+            WITH_CONSTANT_SHAPE(formula->shape, SHAPE)
+#undef SHAPE
         }
     }
 }

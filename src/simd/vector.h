@@ -49,6 +49,7 @@ typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef integer ivec __attribute__((vector_size(VECTOR_BYTES)));
 typedef word bits __attribute__((vector_size(VECTOR_BYTES)));
 typedef double wide __attribute__((vector_size(VECTOR_BYTES)));
+typedef real narrow __attribute__((vector_size(WIDE_LANES * sizeof(real))));
 
 INLINE vec splat(real x) { return x - (vec){0}; }
 INLINE wide splat_wide(double x) { return x - (wide){0}; }
@@ -86,15 +87,14 @@ INLINE wide load_widened(const real *from) {
 #elif BITS == 32 && VECTOR_BYTES == 32
     return _mm256_cvtps_pd(_mm_loadu_ps(from));
 #else
-    real narrow __attribute__((vector_size(WIDE_LANES * sizeof(real))));
-    memcpy(&narrow, from, sizeof narrow);
-    return __builtin_convertvector(narrow, wide);
+    narrow v;
+    memcpy(&v, from, sizeof v);
+    return __builtin_convertvector(v, wide);
 #endif
 }
 
 /* The doubles as WIDE_LANES reals. */
 INLINE void store_narrowed(real *to, wide v) {
-    typedef real narrow __attribute__((vector_size(WIDE_LANES * sizeof(real))));
     const narrow rounded = __builtin_convertvector(v, narrow);
     memcpy(to, &rounded, sizeof rounded);
 }
