@@ -19,8 +19,15 @@ from fastsvm._inputs.scaling import oversized_columns
 from fastsvm._inputs.validation import row_weights
 from fastsvm._kernels.choice import is_built_in
 from fastsvm._kernels.formulas import FORMULAS
-from fastsvm._model.attributes import install_model, read_coef, read_model, read_start
+from fastsvm._model.attributes import (
+    SupportVectors,
+    install_model,
+    read_coef,
+    read_model,
+    read_start,
+)
 from fastsvm._model.decisions import decide
+from fastsvm._model.deferred_rows import undeferred
 from fastsvm._model.export import libsvm_obstacle
 from fastsvm._model.record import KernelModel
 from fastsvm._sharing.blocks import current_work
@@ -50,6 +57,8 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
 
     _is_translation_invariant = True  # whether shifting X changes only a linear model's intercept
     _without_hard_margin = ""  # the error's text when C=inf has no solution
+
+    support_vectors_ = SupportVectors()
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the model. After an error or Ctrl-C, the estimator is as it was before.
@@ -86,6 +95,9 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         if reason := libsvm_obstacle(self):
             raise AttributeError(f"scikit-learn cannot express this model: {reason}.")
         return float(self.gamma_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: undeferred(value) for name, value in super().__getstate__().items()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -150,7 +162,7 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         """Apply `finish` to the model and to its decision values, as `decide` describes them."""
         if "support_" not in vars(self):  # the full check would slow a small prediction
             check_is_fitted(self, "support_")
-        model, X, work = read_model(self), prediction_rows(self, X), current_work()
+        model, X, work = read_model(self, may_defer=True), prediction_rows(self, X), current_work()
         if work and (results := work.decide(model, X, partial(finish, model))) is not None:
             return results
         return decide(model, X, partial(finish, model), votes_only=votes_only)

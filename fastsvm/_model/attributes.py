@@ -11,12 +11,37 @@ from sklearn.base import ClassifierMixin
 
 from fastsvm._inputs.validation import aligned
 from fastsvm._kernels.choice import KernelChoice, is_built_in
+from fastsvm._model.deferred_rows import undeferred
 from fastsvm._model.linear_weights import summed_weights
 from fastsvm._model.record import DualStart, KernelModel
 from fastsvm._sklearn_private import num_samples
 from fastsvm._typing import Floats, Matrix
 
 NO_SIGMOIDS = np.zeros(0)
+
+
+class SupportVectors:
+    """The attribute `support_vectors_`, whose entry in `vars` may be DeferredRows."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        return self if estimator is None else undeferred(self._entry(estimator))
+
+    def __set__(self, estimator: Any, vectors: Matrix) -> None:
+        vars(estimator)[self._name] = vectors
+
+    def __delete__(self, estimator: Any) -> None:
+        self._entry(estimator)
+        del vars(estimator)[self._name]
+
+    def _entry(self, estimator: Any) -> Matrix:
+        if self._name not in vars(estimator):
+            raise AttributeError(
+                f"{type(estimator).__name__!r} object has no attribute {self._name!r}"
+            )
+        return vars(estimator)[self._name]
 
 
 def signed(values: Matrix, n_classes: int) -> Matrix:
@@ -51,13 +76,13 @@ def install_model(estimator: Any, model: KernelModel) -> None:
         estimator._tie_order = model.tie_order
 
 
-def read_model(estimator: Any) -> KernelModel:
+def read_model(estimator: Any, may_defer: bool = False) -> KernelModel:
     """The model of one of fastsvm's fitted estimators. It may share arrays with it."""
     fitted, n_classes = vars(estimator), _n_classes(estimator)
     model = KernelModel(
         KernelChoice(estimator.kernel, estimator.gamma_, estimator.degree, estimator.coef0),
         support=np.asarray(estimator.support_),
-        support_vectors=estimator.support_vectors_,
+        support_vectors=fitted["support_vectors_"] if may_defer else estimator.support_vectors_,
         n_support=np.asarray(estimator.n_support_),
         dual_coef=signed(_dense(estimator.dual_coef_), n_classes),
         intercept=signed(np.asarray(estimator.intercept_), n_classes),
@@ -93,8 +118,8 @@ def read_coef(estimator: Any) -> Matrix | None:
         coef = signed(summed_weights(model), model.n_classes)
     else:
         coef = estimator._coef.copy()
-    if sp.issparse(estimator.support_vectors_):
-        coef = type(estimator.support_vectors_)(coef)
+    if sp.issparse(vectors := vars(estimator)["support_vectors_"]):
+        coef = type(vectors)(coef)
     (coef.data if sp.issparse(coef) else coef).flags.writeable = False
     return coef
 

@@ -13,6 +13,7 @@ from fastsvm._inputs.validation import canonical
 from fastsvm._kernels.callables import evaluate, with_row_access
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
+from fastsvm._model.deferred_rows import undeferred
 from fastsvm._model.few_rows import few_row_sums
 from fastsvm._model.float32_votes import Float32Votes
 from fastsvm._model.one_vs_one import machine_numbers
@@ -95,6 +96,7 @@ def _sum_method(model: KernelModel, X: Data, votes_only: bool) -> SumMethod:
     if kernel == "linear" and model.coef is not None:
         return _by_weight_vectors(model.coef, X)
     if formula := model.kernel.formula:
+        model = model._replace(support_vectors=undeferred(model.support_vectors))
         return _by_formula(model, formula, X, votes_only)
 
     def sums(block: Data) -> Floats:

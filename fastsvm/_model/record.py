@@ -17,7 +17,9 @@ class KernelModel(NamedTuple):
 
     kernel: KernelChoice
     support: Array  # the support vectors' positions among the training rows, class by class
-    support_vectors: Matrix  # empty for a precomputed or callable kernel
+    # Empty for a precomputed or callable kernel. From training, and for prediction, dense ones may
+    # be DeferredRows.
+    support_vectors: Matrix
     n_support: Array  # per class, or one count for a model without classes
     dual_coef: Floats  # dense, with a column per support vector and rows as in one_vs_one.py
     intercept: Floats  # per machine

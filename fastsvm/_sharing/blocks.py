@@ -43,9 +43,9 @@ class OpenBlocks:
 
     def _update(self) -> None:
         if not self._limits:
-            if self.work is not None:  # an error that was caught in the block may still refer to it
-                self.work.set_limit(0)
-            self.work = None
+            work, self.work = self.work, None
+            if work is not None:  # a model, or an error that was caught, may still refer to it
+                work.set_limit(0)
         elif self.work is None:
             self.work = SharedWork(max(self._limits.values()))
         else:
@@ -122,12 +122,15 @@ def privately_shared_work(cache_size: float) -> Iterator[None]:
 
     Where work is shared already, this changes nothing.
     """
-    work = _private_work.get() or SharedWork(_in_bytes(cache_size), uses_fits_cache=True)
+    outer = _private_work.get()
+    work = outer or SharedWork(_in_bytes(cache_size), uses_fits_cache=True)
     token = _private_work.set(work)
     try:
         yield
     finally:
         _private_work.reset(token)
+        if outer is None:
+            work.set_limit(0)
 
 
 def _in_bytes(cache_size: float) -> int:

@@ -11,23 +11,29 @@ from fastsvm._inputs.validation import check_finite
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.gram import Gram
 from fastsvm._kernels.linear import Coordinates
+from fastsvm._model.deferred_rows import copy_rows
 from fastsvm._model.record import DualStart, KernelModel
 from fastsvm._sharing.blocks import current_work
 from fastsvm._sharing.history import Solution, Task
+from fastsvm._sharing.tables import Located
 from fastsvm._sharing.work import SharedWork
-from fastsvm._typing import Array, Floats, Matrix
+from fastsvm._typing import Array, Floats, Indices, Matrix
 
 SEMIDEFINITE_KERNELS = "linear", "rbf", "laplacian"  # whatever their parameters
+
+FEWEST_TO_DEFER = 1 << 14  # entries, which are copied in the time that it takes to defer that
 
 
 class SharedFit:
     """Takes a kernel matrix and a start from the work in `begin`, and gives back in `end`.
 
-    `_targets` are y as numbers. `_task` is known from `begin` on.
+    `_targets` are y as numbers. From `begin` on, `_task` is known, and `_found` is where a table
+    has the training rows, if those are dense and as the user gave them.
     """
 
     def __init__(self, work: SharedWork, estimator: Any) -> None:
         self._work, self._estimator = work, estimator
+        self._found: Located | None = None
 
     @classmethod
     def joining(cls, estimator: Any) -> Self | None:
@@ -63,7 +69,9 @@ class SharedFit:
         is_as_given = coordinates.origin is None and coordinates.columns is None
         labels = self._targets if isinstance(estimator, ClassifierMixin) else None
         points = X if is_as_given else coordinates.points
-        gram, rows = self._work.gram(points, formula, coordinates, labels, checked_gram)
+        gram, rows, found = self._work.gram(points, formula, coordinates, labels, checked_gram)
+        if found and is_as_given and isinstance(X, np.ndarray):
+            self._found = found
         self._task = Task(
             kind=(type(estimator), formula._replace(scale=1)),
             C=float(getattr(estimator, "C", 1)),
@@ -73,6 +81,13 @@ class SharedFit:
             targets=Task.hash_targets(self._targets, self._weights),
         )
         return gram, self._work.start_for(self._task) if self._ends_alike_from_any_start() else None
+
+    def copy_rows(self, X: Matrix, rows: Indices) -> Matrix:
+        """Some of the training rows in float64, deferred if a table has them."""
+        deferred = None
+        if self._found and len(rows) * X.shape[1] >= FEWEST_TO_DEFER:
+            deferred = self._work.defer(self._found.table, self._found.places[rows])
+        return deferred or copy_rows(X, rows)
 
     def end(self, model: KernelModel, gram: Gram, is_optimal: bool) -> None:
         solution = None

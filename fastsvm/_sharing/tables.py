@@ -13,6 +13,7 @@ import numpy as np
 from fastsvm._core import costs
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.formulas import Formula
+from fastsvm._model.deferred_rows import DeferredRows, RowStore
 from fastsvm._model.record import KernelModel
 from fastsvm._sharing.history import History
 from fastsvm._sharing.metric_table import BYTES_PER_ROW, BYTES_PER_VALUE, MetricTable
@@ -59,6 +60,7 @@ class Use(NamedTuple):
 
     time: int  # of the last fit or prediction
     n_fits: int
+    store: RowStore  # of its rows, for the models that have deferred copying them
 
 
 class Tables:
@@ -88,7 +90,7 @@ class Tables:
 
     def trim(self) -> None:
         while self.nbytes > self.limit:
-            del self._uses[next(iter(self._uses))]
+            self._drop(next(iter(self._uses)))
 
     def could_hold(self, X: Matrix) -> bool:
         return bool(BYTES_PER_VALUE * X.shape[0] ** 2 + _row_bytes(X) <= self.limit)
@@ -112,9 +114,21 @@ class Tables:
                     break
         return rows or HashedRows.of(X), best
 
+    def defer(self, table: MetricTable, places: Indices) -> DeferredRows | None:
+        return self._uses[table].store.defer(places) if table in self._uses else None
+
+    def locate_deferred(self, rows: Matrix, formula: Formula) -> Located | None:
+        """Rows that were never copied cannot have been changed, so they need no recognising."""
+        if isinstance(rows, DeferredRows):
+            for table, use in self._uses.items():
+                if use.store is rows.store and table.suits(table.rows.X, formula):
+                    return Located(table, rows.places)
+        return None
+
     def note_use(self, table: MetricTable, n_fits: int) -> None:
         self.clock += 1
-        self._uses[table] = Use(self.clock, self._uses.pop(table).n_fits + n_fits)
+        use = self._uses.pop(table)
+        self._uses[table] = Use(self.clock, use.n_fits + n_fits, use.store)
 
     def admit_for_fit(
         self, rows: HashedRows, known: Located | None, formula: Formula, cost: float, order: Indices
@@ -192,8 +206,11 @@ class Tables:
             idle.append(table)
             missing -= table.nbytes
         for table in idle if missing <= 0 else ():
-            del self._uses[table]
+            self._drop(table)
         return missing <= 0
+
+    def _drop(self, table: MetricTable) -> None:
+        self._uses.pop(table).store.release()
 
     def _add(
         self,
@@ -211,7 +228,8 @@ class Tables:
         table = MetricTable.extending(base, added, formula, capacity, to_fit=order is not None)
         if table is None:
             return None
-        self._uses[table] = Use(self.clock, 0) if base is None else self._uses.pop(base)
+        use = Use(self.clock, 0, RowStore(added.X)) if base is None else self._uses.pop(base)
+        self._uses[table], use.store.X = use, table.rows.X
         places[missing] = np.arange(len(table) - len(missing), len(table))
         return Located(table, places)
 

@@ -16,11 +16,13 @@ from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.gram import Gram
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.decisions import decide_by_table
+from fastsvm._model.deferred_rows import DeferredRows, undeferred
 from fastsvm._model.record import DualStart, KernelModel
 from fastsvm._sharing.history import History, PastFit, Solution, Task
+from fastsvm._sharing.metric_table import MetricTable
 from fastsvm._sharing.rows import HashedRows
 from fastsvm._sharing.tables import LOOKUP_COST, Located, Tables
-from fastsvm._typing import Array, Floats, Matrix
+from fastsvm._typing import Array, Floats, Indices, Matrix
 
 TABLES_SHARE = 15 / 16  # of the memory, at most. The history has what they leave
 
@@ -63,29 +65,34 @@ class SharedWork:
         coordinates: Coordinates,
         labels: Floats | None,
         own_gram: Callable[[], Gram],
-    ) -> tuple[Gram, HashedRows]:
+    ) -> tuple[Gram, HashedRows, Located | None]:
         """The training rows' kernel matrix: from a table if that pays, and else `own_gram()`."""
         if not (np.isfinite(formula.scale) and self._tables.could_hold(X)):
-            return own_gram(), HashedRows.of(X)
+            return own_gram(), HashedRows.of(X), None
         with self._lock:
             rows, found = self._tables.locate(X, formula)
             if found is None or not found.are_sources:
                 gram = own_gram()
                 if gram.kernel.cost <= LOOKUP_COST:
-                    return gram, rows
+                    return gram, rows, None
                 # Class by class, so that a pair of classes reads a few runs of each row.
                 order = np.arange(X.shape[0])
                 order = order if labels is None else np.argsort(labels, kind="stable")
                 found = self._tables.admit_for_fit(rows, found, formula, gram.kernel.cost, order)
                 if found is None:
-                    return gram, rows
+                    return gram, rows, None
             self._note_use(found, n_fits=1)
             spare, self._spare_memory = self._spare_memory, []
         n_classes = 2 if labels is None else int(labels.max()) + 1
         problem_rows = 2 * len(found.places) // n_classes
         gram = found.table.gram(formula, found.places, coordinates, problem_rows)
         bytes_held = found.table.nbytes if self._uses_fits_cache else 0
-        return replace(gram, bytes_held=bytes_held, spare_memory=spare), rows
+        return replace(gram, bytes_held=bytes_held, spare_memory=spare), rows, found
+
+    def defer(self, table: MetricTable, places: Indices) -> DeferredRows | None:
+        """None if the table has been replaced or dropped in the meantime."""
+        with self._lock:
+            return self._tables.defer(table, places)
 
     def start_for(self, task: Task) -> DualStart | None:
         with self._lock:
@@ -115,9 +122,11 @@ class SharedWork:
                 return None
         if sp.issparse(vectors) != sp.issparse(X):
             return None
-        sources, targets = _readable(vectors), _readable(X)
+        targets = _readable(X)
         with self._lock:
-            _, support = self._tables.locate(sources, formula)
+            support = self._tables.locate_deferred(vectors, formula)
+            if support is None:
+                _, support = self._tables.locate(_readable(undeferred(vectors)), formula)
             if support is None or not support.are_sources:
                 return None
             rows, places = support.table.recognise(targets)

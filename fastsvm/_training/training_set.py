@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._core import costs
 from fastsvm._core.kernels.linear_sums import weight_vectors
 from fastsvm._core.kernels.moments import column_moments
-from fastsvm._core.kernels.row_copies import float64_rows
 from fastsvm._dual import supervisor
 from fastsvm._dual.problems import Folds, Problems, Settings, Solutions
 from fastsvm._kernels.callables import KernelFunction, callable_gram
@@ -18,8 +16,9 @@ from fastsvm._kernels.columns import dense_if_cheap
 from fastsvm._kernels.formulas import entry_variance, resolve_gamma
 from fastsvm._kernels.gram import Gram, formula_gram, stored_gram
 from fastsvm._kernels.linear import Coordinates
+from fastsvm._model.deferred_rows import copy_rows
 from fastsvm._model.record import DualStart, KernelModel
-from fastsvm._runtime.threads import threads_for, threads_to_read
+from fastsvm._runtime.threads import threads_to_read
 from fastsvm._sharing.fit import SharedFit
 from fastsvm._sklearn_private import num_samples
 from fastsvm._training.class_pairs import BATCH_VARIABLES
@@ -77,6 +76,7 @@ class TrainingSet:
         shared: SharedFit | None = None,
     ) -> None:
         self.X, self.options, self.n_rows = X, options, num_samples(X)
+        self._copy_rows = shared.copy_rows if shared else copy_rows
         points, gamma, moments = X, 0.0, None
         if is_built_in(options.kernel):
             points = dense_if_cheap(X)
@@ -156,7 +156,7 @@ class TrainingSet:
         w, intercept = self.coordinates.restore(w, intercept)
         vectors = np.empty((0, 0))
         if is_built_in(self.kernel.kernel):
-            vectors = _as_float64(self.X, support)
+            vectors = self._copy_rows(self.X, support)
         return KernelModel(
             self.kernel,
             support.astype(index_type),
@@ -169,9 +169,3 @@ class TrainingSet:
             coef=w.tocsc() if sp.issparse(w) else w,  # laid out for prediction
             training_samples=self.X if callable(self.kernel.kernel) else None,
         )
-
-
-def _as_float64(X: Matrix, rows: Indices) -> Matrix:
-    if not isinstance(X, np.ndarray):
-        return X[rows].astype(np.float64, copy=False)
-    return float64_rows(X, rows, threads_for(costs.STREAMED_ENTRY * len(rows) * X.shape[1]))
