@@ -120,11 +120,18 @@ class _Supervisor:
                 is_first and self.gram.fits_float32 and self.problems.tol[0] >= TIGHTEST_FLOAT32_TOL
             ),
             n_threads=threads_for(work + costs.SMALL_PROBLEM * len(sizes)),
+            order=self._order(),
         )
         report = None if self.watch is None else self._report
         solver.solve(
             self.gram, self.problems, self.solutions, self.folds, self.settings, run, report
         )
+
+    def _order(self) -> Indices | None:
+        """That of the kernel's table, which is quickest to read, and the same for any labels."""
+        if self.gram.places is None or len(self.problems) > 1:
+            return None
+        return np.argsort(self.gram.places[self.problems.rows], kind="stable")
 
     def _report(self) -> None:
         if self.watch is not None:

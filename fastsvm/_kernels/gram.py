@@ -15,7 +15,8 @@ from fastsvm._kernels.few_columns import gauss_transform, has_transform
 from fastsvm._kernels.formulas import Formula
 from fastsvm._kernels.layout import Layout
 from fastsvm._kernels.rounding import ValueBounds, dot_product_bounds, radial_bounds, survey
-from fastsvm._typing import Array, Floats, Matrix
+from fastsvm._kernels.row_caches import RowCaches
+from fastsvm._typing import Floats, Indices, Matrix
 
 # Kernel values are float32 only if they, and what they are made of, stay this close to 1. That
 # leaves room for their products with one another.
@@ -48,7 +49,8 @@ class Gram:
     bytes_held: int = 0  # by stored values that count against the cache
     pack_bytes: int = LEAST_PACK_BYTES  # allowed for the rows in the vector loops' layout
     transform: GaussTransform | None = None  # gives large sums without most of their values
-    spare_memory: list[Array] | None = None  # the row cache takes from it, and leaves its own there
+    places: Indices | None = None  # of the rows in a shared table, if their order is free to choose
+    row_caches: RowCaches | None = None  # for `kernel`, if they outlast the fit
 
     def __post_init__(self) -> None:
         if not self.largest < LARGEST_VALUE:
@@ -67,6 +69,8 @@ class Gram:
             bounds=ValueBounds.of_stored(self.bounds.lengths, np.square(factors)),
             bytes_held=bytes_held,
             transform=None,
+            places=None,
+            row_caches=None,
         )
 
     def without_features(self) -> Self:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -80,7 +81,9 @@ class SharedFit:
             rows=rows.fingerprints,
             targets=Task.hash_targets(self._targets, self._weights),
         )
-        return gram, self._work.start_for(self._task) if self._ends_alike_from_any_start() else None
+        if not self._ends_alike_by_any_path():
+            return gram, None
+        return replace(gram, places=found and found.places), self._work.start_for(self._task)
 
     def copy_rows(self, X: Matrix, rows: Indices) -> Matrix:
         """Some of the training rows in float64, deferred if a table has them."""
@@ -91,11 +94,11 @@ class SharedFit:
 
     def end(self, model: KernelModel, gram: Gram, is_optimal: bool) -> None:
         solution = None
-        if is_optimal and self._ends_alike_from_any_start():
+        if is_optimal and self._ends_alike_by_any_path():
             solution = Solution.of(model, self._task.C, self._weights)
         self._work.record(self._task, solution, gram, len(model.support))
 
-    def _ends_alike_from_any_start(self) -> bool:
+    def _ends_alike_by_any_path(self) -> bool:
         return bool(self._estimator.max_iter == -1)
 
 

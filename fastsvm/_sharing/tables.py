@@ -7,12 +7,14 @@ once those reach its price, which costs at most twice as much as the best choice
 
 from math import isqrt
 from typing import NamedTuple
+from weakref import ref
 
 import numpy as np
 
 from fastsvm._core import costs
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.formulas import Formula
+from fastsvm._kernels.row_caches import RowCaches
 from fastsvm._model.deferred_rows import DeferredRows, RowStore
 from fastsvm._model.record import KernelModel
 from fastsvm._sharing.history import History
@@ -70,6 +72,8 @@ class Tables:
     ----------
     limit, nbytes
         The bytes that they may take, and do take.
+    row_caches
+        Those of the last fit that read a table. They may take what the tables leave.
     clock
         Counts their uses, and the fits that had none.
     _uses
@@ -81,6 +85,7 @@ class Tables:
     def __init__(self, history: History) -> None:
         self._history = history
         self.limit = self.clock = 0
+        self.row_caches = RowCaches()
         self._uses: dict[MetricTable, Use] = {}
         self._requests: dict[int, float] = {}
 
@@ -91,6 +96,7 @@ class Tables:
     def trim(self) -> None:
         while self.nbytes > self.limit:
             self._drop(next(iter(self._uses)))
+        self.row_caches.trim(self.limit - self.nbytes)
 
     def could_hold(self, X: Matrix) -> bool:
         return bool(BYTES_PER_VALUE * X.shape[0] ** 2 + _row_bytes(X) <= self.limit)
@@ -113,6 +119,11 @@ class Tables:
                 if share == 1:
                     break
         return rows or HashedRows.of(X), best
+
+    def take_row_caches(self, found: Located, formula: Formula) -> RowCaches:
+        caches, self.row_caches = self.row_caches, RowCaches()
+        caches.switch_to((ref(self._uses[found.table].store), found.places.tobytes(), formula))
+        return caches
 
     def defer(self, table: MetricTable, places: Indices) -> DeferredRows | None:
         return self._uses[table].store.defer(places) if table in self._uses else None
@@ -225,6 +236,8 @@ class Tables:
         missing = np.flatnonzero(places < 0) if order is None else order[places[order] < 0]
         keys: Array = rows.fingerprints[missing]
         added = HashedRows(rows.X[missing], keys)
+        if base is None or capacity != base.capacity:
+            self.row_caches.trim(self.limit - self.nbytes - BYTES_PER_VALUE * capacity**2)
         table = MetricTable.extending(base, added, formula, capacity, to_fit=order is not None)
         if table is None:
             return None

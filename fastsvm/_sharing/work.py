@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 from threading import Lock
 
 import numpy as np
@@ -37,21 +36,18 @@ class SharedWork:
     """Tables of metrics, and a history of fits, within `limit` bytes together.
 
     With `uses_fits_cache`, a table takes the place of as much of a fit's own `cache_size`.
-    `_spare_memory` is left by one fit's row cache for the next, since fresh memory is slow to get.
     """
 
     def __init__(self, limit: int, uses_fits_cache: bool = False) -> None:
         self._lock, self._uses_fits_cache = Lock(), uses_fits_cache
         self._history = History()
         self._tables = Tables(self._history)
-        self._spare_memory: list[Array] = []
         self.set_limit(limit)
 
     @property
     def nbytes(self) -> int:
         with self._lock:
-            spare = sum(buffer.nbytes for buffer in self._spare_memory)
-            return self._tables.nbytes + self._history.nbytes + spare
+            return self._tables.nbytes + self._tables.row_caches.nbytes + self._history.nbytes
 
     def set_limit(self, limit: int) -> None:
         with self._lock:
@@ -81,13 +77,13 @@ class SharedWork:
                 found = self._tables.admit_for_fit(rows, found, formula, gram.kernel.cost, order)
                 if found is None:
                     return gram, rows, None
+            caches = self._tables.take_row_caches(found, formula)
             self._note_use(found, n_fits=1)
-            spare, self._spare_memory = self._spare_memory, []
         n_classes = 2 if labels is None else int(labels.max()) + 1
         problem_rows = 2 * len(found.places) // n_classes
         gram = found.table.gram(formula, found.places, coordinates, problem_rows)
         bytes_held = found.table.nbytes if self._uses_fits_cache else 0
-        return replace(gram, bytes_held=bytes_held, spare_memory=spare), rows, found
+        return replace(gram, bytes_held=bytes_held, row_caches=caches), rows, found
 
     def defer(self, table: MetricTable, places: Indices) -> DeferredRows | None:
         """None if the table has been replaced or dropped in the meantime."""
@@ -104,7 +100,7 @@ class SharedWork:
         avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * n_support
         with self._lock:
             self._tables.clock += 1
-            self._spare_memory += gram.spare_memory or []
+            self._tables.row_caches = gram.row_caches or self._tables.row_caches
             self._history.add(PastFit.of(task, solution, avoidable, self._tables.clock))
             self._trim()
 
@@ -144,10 +140,7 @@ class SharedWork:
 
     def _trim(self) -> None:
         self._tables.trim()
-        self._history.trim(self.limit - self._tables.nbytes)
-        room = self.limit - self._tables.limit - self._history.nbytes
-        ends = accumulate(buffer.nbytes for buffer in self._spare_memory)
-        del self._spare_memory[sum(end <= room for end in ends) :]
+        self._history.trim(self.limit - self._tables.nbytes - self._tables.row_caches.nbytes)
 
 
 def _readable(X: Matrix) -> Matrix:

@@ -17,7 +17,6 @@ cdef struct Mark:
 cdef class Arena:
     cdef list buffers  # the NumPy arrays behind the blocks
     cdef Py_ssize_t reserved  # their bytes
-    cdef list spare  # large buffers to use before any new ones, or None
     cdef Block list_head  # an empty block before the first
     cdef Mark mark  # save it, and assign it back to release all that was taken since
 
@@ -26,5 +25,4 @@ cdef class Arena:
     cdef double *copy_of(self, const double *values, Py_ssize_t count) except NULL nogil
     cdef Py_ssize_t *indices(self, Py_ssize_t count) except NULL nogil
     cdef void clear(self) noexcept nogil
-    cdef int release_to_spare(self) except -1
     cdef Block *allocate(self, Py_ssize_t size) except NULL

@@ -50,24 +50,13 @@ cdef class Arena:
     cdef void clear(self) noexcept nogil:
         self.mark = Mark(&self.list_head, NULL)
 
-    cdef int release_to_spare(self) except -1:
-        """Empty the arena, and leave its large buffers for the next one to use."""
-        if self.spare is not None:
-            self.spare += [buffer for buffer in self.buffers if len(buffer) >= LARGEST_BLOCK]
-        self.buffers, self.reserved, self.list_head.next = [], 0, NULL
-        self.clear()
-        return 0
-
     cdef Block *allocate(self, Py_ssize_t size) except NULL:
-        cdef unsigned char[::1] buffer
         cdef Py_ssize_t usual = max(min(3 * self.reserved, LARGEST_BLOCK), FIRST_BLOCK)
-        if self.spare and usual == LARGEST_BLOCK and size <= LARGEST_BLOCK // 2:
-            buffer = self.spare.pop()
-        else:
-            # Make room for a whole number of such requests: rows and packs come in runs of a size.
-            size += CACHE_LINE
-            # NumPy asks the system for huge pages, and raises MemoryError.
-            buffer = np.empty(size * (1 + usual // size) + 3 * CACHE_LINE, np.uint8)
+        # Make room for a whole number of such requests: rows and packs come in runs of a size.
+        size += CACHE_LINE
+        size = size * (1 + usual // size) + 3 * CACHE_LINE
+        # NumPy asks the system for huge pages, and raises MemoryError.
+        cdef unsigned char[::1] buffer = np.empty(size, np.uint8)
         self.buffers.append(buffer.base)
         self.reserved += len(buffer)
         cdef Block *block = <Block *> &buffer[0]

@@ -27,6 +27,7 @@ cdef class KernelRows:
     cdef Py_ssize_t cache_loan  # bytes that they may still take from the cache's budget
     cdef char *query_memory  # for the query of `row`
 
+    cdef void adopt(self, RowCache cache) noexcept
     cdef bint is_small(self, const Subproblem *sub) noexcept nogil
     cdef int bind(
         self, Worker worker, Subproblem *sub, Precision precision, int n_threads, bint keep_packs

@@ -8,7 +8,7 @@ cimport cython
 
 from fastsvm._core.kernels.kernel cimport GROUP
 from fastsvm._core.simd.loops cimport (
-    FLOAT32, STRIP, Query, advance, ceil_div, loops_for, value_size
+    FLOAT32, STRIP, Query, advance, ceil_div, loops_for, prefetch_span, value_size
 )
 from fastsvm._core.smo.subproblem cimport find_extremes, is_free, scan
 
@@ -17,6 +17,11 @@ from fastsvm._core import costs
 cdef double CACHED_VALUE = costs.CACHED_VALUE
 # A kernel is costly above this many cycles per value, where computing outweighs all other work.
 cdef double COSTLY = 8
+
+cdef enum:
+    # A strip's columns that lie within so many bytes of a row touch most of its cache lines. The
+    # update needs the others next, and reading all in order is quicker than picking some.
+    LONGEST_STREAMED = 10_000
 
 
 # The arguments of `fill_pack`, which a parallel loop calls for each pack.
@@ -93,11 +98,15 @@ cdef struct RowCopy:
 
 cdef int copy_strip(void *context, Py_ssize_t strip, char *scratch) except -1 nogil:
     cdef RowCopy *job = <RowCopy *> context
-    cdef Py_ssize_t r, j, start = strip * STRIP
+    cdef Py_ssize_t r, j, span, last = 0, start = strip * STRIP
     cdef Py_ssize_t places[STRIP]
     for j in range(STRIP):
         places[j] = max(job.places[start + j], 0)
+        last = max(last, places[j])
+    span = (last + 1 - places[0]) * value_size(job.precision)
     for r in range(job.count):
+        if span <= LONGEST_STREAMED and r + 1 < job.count:
+            prefetch_span(advance(job.originals[r + 1], places[0], job.precision), span)
         if job.precision == FLOAT32:
             take(<const float *> job.originals[r], places, <float *> job.copies[r] + start)
         else:
@@ -123,6 +132,12 @@ cdef class KernelRows:
         self.pack_budget, self.cache_loan = pack_budget, cache_size // 2
         self.memory = Arena()
 
+    cdef void adopt(self, RowCache cache) noexcept:
+        """Use an earlier solver's cache for this kernel, unless it has outgrown our budget."""
+        if cache.memory.reserved <= self.cache.budget:
+            cache.budget, cache.is_adopted = self.cache.budget, True
+            self.cache = cache
+
     cdef bint is_small(self, const Subproblem *sub) noexcept nogil:
         """Whether the whole subproblem can be one working set."""
         if self.is_costly and not self.kernel.is_tabulated:
@@ -132,7 +147,7 @@ cdef class KernelRows:
     cdef int bind(
         self, Worker worker, Subproblem *sub, Precision precision, int n_threads, bint keep_packs
     ) except -1 nogil:
-        """Switch to this subproblem: pack its points for `n_threads`, and empty the cache.
+        """Switch to this subproblem: pack its points for `n_threads`, and bind the cache.
 
         `row` needs `keep_packs`. Without it, only as many packs are kept as memory allows.
         """
@@ -150,7 +165,7 @@ cdef class KernelRows:
             if keep_packs or self.can_afford(pack_bytes + size):
                 self.packs[p].memory = <char *> self.memory.take(size)
                 pack_bytes += size
-        self.cache.reset(sub.n, sub.n * value_size(precision))
+        self.cache.bind(sub.rows, sub.n, sub.n * value_size(precision))
         cdef Packing job = Packing(<void *> self.kernel, self.packs, precision)
         return worker.parallel_for(fill_pack, &job, self.n_packs)
 

@@ -17,10 +17,15 @@ cdef class RowCache:
     cdef Py_ssize_t budget, row_size  # bytes
     cdef Py_ssize_t capacity, n_held  # rows
     cdef double earned  # bytes up to which `pays_to_admit` lets the cache grow
-    cdef Slot *slots  # one per row of the matrix
+    cdef Py_ssize_t n_rows  # of the matrix
+    cdef Py_ssize_t *points  # which of the kernel's points each row and column of it belongs to
+    cdef bint is_adopted  # whether its rows are an earlier solver's, and have not been bound since
+    cdef Slot *slots  # one per row of it
     cdef Slot head  # the list's sentinel: its `older` is the newest row, and `newer` the oldest
 
-    cdef int reset(self, Py_ssize_t n_rows, Py_ssize_t row_size) except -1 nogil
+    cdef int bind(
+        self, const Py_ssize_t *points, Py_ssize_t n_rows, Py_ssize_t row_size
+    ) except -1 nogil
     cdef void *find(self, Py_ssize_t i) noexcept nogil
     cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil
     cdef void *admit(self, Py_ssize_t i) except NULL nogil

@@ -1,7 +1,7 @@
 """Keeps the most recently used kernel rows within a budget of bytes, which it takes as needed."""
 
 cimport cython
-from libc.string cimport memset
+from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._core import costs
 
@@ -31,15 +31,31 @@ cdef class RowCache:
         self.memory = Arena()
         self.budget, self.earned = budget, FREE_BYTES
 
-    cdef int reset(self, Py_ssize_t n_rows, Py_ssize_t row_size) except -1 nogil:
-        """Forget all rows."""
+    @property
+    def nbytes(self):
+        return self.memory.reserved
+
+    def forget(self):
+        """Before use with another kernel."""
+        self.n_rows = 0
+
+    cdef int bind(
+        self, const Py_ssize_t *points, Py_ssize_t n_rows, Py_ssize_t row_size
+    ) except -1 nogil:
+        """Switch to the matrix among these points. Only an adopted cache may have rows of it."""
+        cdef Py_ssize_t size = n_rows * sizeof(Py_ssize_t)
+        cdef bint may_keep
+        self.capacity = max(<Py_ssize_t> FEWEST_ROWS, self.budget // row_size)
+        may_keep = self.is_adopted and n_rows == self.n_rows and row_size == self.row_size
+        self.is_adopted = False
+        if may_keep and self.n_held <= self.capacity and not memcmp(points, self.points, size):
+            return 0
         self.memory.clear()
+        self.points = <Py_ssize_t *> memcpy(self.memory.take(size), points, size)
         self.slots = <Slot *> self.memory.take(n_rows * sizeof(Slot))
         memset(self.slots, 0, n_rows * sizeof(Slot))
         self.head = Slot(NULL, &self.head, &self.head, False)
-        self.row_size = row_size
-        self.capacity = max(<Py_ssize_t> FEWEST_ROWS, self.budget // row_size)
-        self.n_held = 0
+        self.n_rows, self.row_size, self.n_held = n_rows, row_size, 0
         return 0
 
     cdef void *find(self, Py_ssize_t i) noexcept nogil:

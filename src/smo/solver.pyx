@@ -28,6 +28,8 @@ from fastsvm._core.smo.subproblem cimport Subproblem, extract, multiplier, refre
 from fastsvm._core.smo.sweeps cimport SweepingDecomposition
 from fastsvm._core.smo.warm_start cimport rescale
 
+from contextlib import suppress
+
 # In float32 the solver aims this far inside `tol`, so that a usual error needs no second attempt.
 cdef double HEADROOM = 0.9
 # A side's sum may miss its total by this share of its terms. Steps seldom let it drift as far.
@@ -46,7 +48,7 @@ cdef class Batch:
     fastsvm/_dual/problems.py and fastsvm/_kernels/gram.py say what they are.
     """
 
-    cdef const Py_ssize_t[::1] pending, step_limits, starts, splits, rows
+    cdef const Py_ssize_t[::1] pending, step_limits, starts, splits, rows, order
     cdef const double[::1] linear, lower, upper, tol, diagonal, lengths
     cdef const double[:, ::1] totals, error_factors
     cdef double epsilon
@@ -66,7 +68,7 @@ cdef class Batch:
         self.coef, self.gradient = solutions.coef, solutions.gradient
         self.multipliers, self.tops = solutions.multipliers, solutions.tops
         self.progress = solutions.progress
-        self.pending, self.step_limits = run.pending, run.step_limits
+        self.pending, self.step_limits, self.order = run.pending, run.step_limits, run.order
         self.gradient_known, self.rescale = run.gradient_known, run.rescale
         self.precision = FLOAT32 if run.float32 else FLOAT64
         self.folds = None if folds is None or run.gradient_known else CrossValidation(folds)
@@ -79,9 +81,15 @@ cdef class Solver(SweepingDecomposition):
     cdef Batch batch
     cdef Problem problem  # the one in hand
     cdef Subproblem whole  # its state, with all of its variables
+    cdef object earlier_caches  # to adopt one from, or None
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
         cdef Py_ssize_t i, variable
+        if self.earlier_caches is not None:  # only now, since any worker may get the only task
+            with gil:
+                with suppress(IndexError):
+                    self.rows.adopt(self.earlier_caches.pop())
+                self.earlier_caches = None
         mark = self.arena.mark
         self.load(self.batch.pending[task])
         self.start()
@@ -111,7 +119,7 @@ cdef class Solver(SweepingDecomposition):
         given.coef, given.gradient = &self.batch.coef[first], &self.batch.gradient[first]
         given.error = given.gradient  # any values, until `start` sets them
         for i in range(n):
-            everything[i] = i
+            everything[i] = i if self.batch.order is None else self.batch.order[i]
         extract(&self.whole, &given, everything, n, self.arena)
         self.problem = Problem(
             index, first, &self.batch.linear[first], &self.batch.totals[index, 0],
@@ -223,7 +231,8 @@ def solve(gram, problems, solutions, folds, settings, run, report):
     for solver in workers:
         solver.batch, solver.diagonal = batch, &batch.diagonal[0]
         solver.shrinking, solver.coef_limit = settings.shrinking, run.coef_limit
-        solver.rows.cache.memory.spare = gram.spare_memory
+        solver.earlier_caches = gram.row_caches
     team.run(workers, n_problems)
     for solver in workers:
-        solver.rows.cache.memory.release_to_spare()
+        if gram.row_caches is not None and solver.rows.cache.n_held:
+            gram.row_caches.append(solver.rows.cache)

@@ -81,14 +81,14 @@ def test_memory_stays_within_the_limit(cache_size, traced):
             assert traced() < (cache_size + 0.1) * MIB
 
 
-@pytest.mark.parametrize(("cache_size", "is_kept"), [(50, False), (500, True)])
+@pytest.mark.parametrize(("cache_size", "is_kept"), [(40, False), (500, True)])
 def test_a_row_cache_s_memory_is_kept_only_if_there_is_room(cache_size, is_kept, traced):
     X, y = data_for(SVR(), 1900, WIDE)
     with shared_work(cache_size):
         for C in 1, 2, 3:
             SVR(C=C).fit(X, y)
             assert traced() - X.nbytes < current_work().nbytes + MIB <= (cache_size + 1) * MIB
-            assert (0 < len(current_work()._spare_memory) <= 2) == is_kept
+            assert len(current_work()._tables.row_caches) == is_kept
 
 
 def test_more_folds_than_fit_do_not_take_turns(tables):
