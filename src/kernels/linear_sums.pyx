@@ -29,7 +29,9 @@ cdef double COLUMN_ERROR = 2 * DBL_EPSILON
 
 cdef enum:
     ENTRIES_PER_POLL = 1 << 22  # some milliseconds of work
-    BLOCK_COLUMNS = 512  # whose sums stay in the L1 cache while the rows pass
+    # Dense rows are added a few at a time, in blocks whose sums stay in the L1 cache meanwhile.
+    ROWS_TOGETHER = 16
+    BLOCK_COLUMNS = 256
 
 
 cdef int allocate(CompensatedSums *w, Py_ssize_t length, Arena arena) except -1 nogil:
@@ -60,35 +62,43 @@ cdef inline void add_term(CompensatedSums w, Py_ssize_t column, double term) noe
     w.magnitudes[column] += fabs(term)
 
 
-cdef void add_part_of_row(
-    CompensatedSums w, Rows X, Py_ssize_t i, double coef, Py_ssize_t start, double *buffer
+cdef void add_dense_rows(
+    CompensatedSums w, Rows X, Sources sources, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    """The block of a dense row's columns that begins at `start`."""
-    cdef Py_ssize_t k, count = min(<Py_ssize_t> BLOCK_COLUMNS, X.n_columns - start)
-    cdef Py_ssize_t n_in_strips = count // STRIP * STRIP
-    cdef const void *entries = X.real_entries(i * X.n_columns + start, count, buffer)
+    """At most ROWS_TOGETHER of them, in at most BLOCK_COLUMNS columns."""
+    cdef double buffers[ROWS_TOGETHER][BLOCK_COLUMNS]
+    cdef void *entries[ROWS_TOGETHER]
+    cdef Py_ssize_t i, k, count = stop - start, n_in_strips = count // STRIP * STRIP
+    for i in range(sources.count):
+        k = sources.rows[i] * X.n_columns + start
+        entries[i] = <void *> X.real_entries(k, count, buffers[i])
     w = from_entry(w, start)
-    loops_for(X.precision()).accumulate_compensated(w, <void **> &entries, &coef, 1, n_in_strips)
-    for k in range(n_in_strips, count):
-        add_term(w, k, coef * read(entries, k, X.precision()))
+    loops_for(X.precision()).accumulate_each_compensated(
+        w, entries, sources.coef, sources.count, n_in_strips
+    )
+    for i in range(sources.count):
+        for k in range(n_in_strips, count):
+            add_term(w, k, sources.coef[i] * read(entries[i], k, X.precision()))
 
 
-cdef void add_rows(
-    CompensatedSums w, Rows X, Sources sources, Py_ssize_t first, double *buffer
-) noexcept nogil:
+cdef void add_rows(CompensatedSums w, Rows X, Sources sources, Py_ssize_t first) noexcept nogil:
     """As many of the sources, from `first` on, as may come between two looks for Ctrl-C."""
-    cdef Py_ssize_t i, k, block, stop = min(first + rows_per_poll(X), sources.count)
-    for block in range(ceil_div(X.n_columns, BLOCK_COLUMNS) if X.starts == NULL else 1):
-        for i in range(first, stop):
-            if sources.coef[i] == 0:
-                continue
-            if X.starts == NULL:
-                add_part_of_row(
-                    w, X, sources.rows[i], sources.coef[i], block * BLOCK_COLUMNS, buffer
-                )
-            else:
-                for k in range(X.starts[sources.rows[i]], X.starts[sources.rows[i] + 1]):
-                    add_term(w, X.column(k), sources.coef[i] * X.value(k))
+    cdef Py_ssize_t i, k, start, stop = min(first + rows_per_poll(X), sources.count)
+    cdef Py_ssize_t rows[ROWS_TOGETHER]
+    cdef double coef[ROWS_TOGETHER]
+    cdef Sources group = Sources(&rows[0], &coef[0], 0)
+    for i in range(first, stop):
+        if sources.coef[i] != 0 and X.starts != NULL:
+            for k in range(X.starts[sources.rows[i]], X.starts[sources.rows[i] + 1]):
+                add_term(w, X.column(k), sources.coef[i] * X.value(k))
+        elif sources.coef[i] != 0:
+            rows[group.count], coef[group.count] = sources.rows[i], sources.coef[i]
+            group.count += 1
+        if group.count == ROWS_TOGETHER or (group.count and i + 1 == stop):
+            for k in range(ceil_div(X.n_columns, BLOCK_COLUMNS)):
+                start = k * BLOCK_COLUMNS
+                add_dense_rows(w, X, group, start, min(start + BLOCK_COLUMNS, X.n_columns))
+            group.count = 0
 
 
 cdef inline Py_ssize_t rows_per_poll(Rows X) noexcept nogil:
@@ -136,7 +146,7 @@ cdef class LinearSums(BoundedSums):
         clear_used(w, self.X, sources.rows, sources.count)
         clear_used(w, self.X, targets, n_targets)
         for i in range(ceil_div(sources.count, step)):
-            add_rows(w, self.X, sources, i * step, buffer)
+            add_rows(w, self.X, sources, i * step)
             worker.poll()
         for k in range(self.origin.shape[0]):
             intercept_error += error_share * fabs(self.origin[k] * weight_in(w, k))
@@ -168,7 +178,6 @@ def weight_vectors(X, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] rows,
     """X[rows]' coef for each range of the rows, summed as for the proof. Sparse if X is."""
     cdef Rows matrix = Rows(X)
     cdef Arena arena = Arena()
-    cdef double *buffer = arena.doubles(matrix.longest_row)
     cdef Py_ssize_t i, problem, n_problems = len(starts) - 1
     cdef Sources sources
     cdef double[:, ::1] dense = None if sp.issparse(X) else np.empty((n_problems, X.shape[1]))
@@ -180,7 +189,7 @@ def weight_vectors(X, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] rows,
         sources = Sources(&rows[i], &coef[i], starts[problem + 1] - i)
         clear_used(w, matrix, sources.rows, sources.count)
         for i in range(0, sources.count, rows_per_poll(matrix)):
-            add_rows(w, matrix, sources, i, buffer)
+            add_rows(w, matrix, sources, i)
             PyErr_CheckSignals()
         if dense is None:
             sparse.append(take_non_zeros(w, matrix, rows[starts[problem]:starts[problem + 1]]))

@@ -12,6 +12,7 @@
 
 const Loops TABLE = {
     tile, look_up, compare_in_place, fingerprint, add_moments,
-    accumulate, accumulate_compensated, scan, shift_slopes, best_partner,
+    accumulate, accumulate_compensated, accumulate_each_compensated,
+    scan, shift_slopes, best_partner,
     GRIDDING_LOOPS,
 };

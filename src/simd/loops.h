@@ -104,6 +104,9 @@ typedef struct {
     /* The same, with an error of four roundings of the magnitude, however many rows are added. */
     void (*accumulate_compensated)(CompensatedSums sums, void **rows, const double *coef,
                                    ptrdiff_t n_rows, ptrdiff_t length);
+    /* The same, with only the products' own rounding, at about twice the cost. */
+    void (*accumulate_each_compensated)(CompensatedSums sums, void **rows, const double *coef,
+                                        ptrdiff_t n_rows, ptrdiff_t length);
     /* Per strip, the largest gradient + rise and the smallest gradient + fall. */
     void (*scan)(const double *gradient, const double *rise, const double *fall, ptrdiff_t length,
                  double *tops, double *bottoms);

@@ -91,6 +91,10 @@ cdef extern from "loops.h" nogil:
             CompensatedSums sums, void **rows, const double *coef, Py_ssize_t n_rows,
             Py_ssize_t length
         ) noexcept nogil
+        void (*accumulate_each_compensated)(
+            CompensatedSums sums, void **rows, const double *coef, Py_ssize_t n_rows,
+            Py_ssize_t length
+        ) noexcept nogil
         void (*scan)(
             const double *gradient, const double *rise, const double *fall, Py_ssize_t length,
             double *tops, double *bottoms
@@ -116,6 +120,14 @@ cdef extern from "loops.h" nogil:
 
 cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void *address) noexcept
+    void prefetch_into "__builtin_prefetch"(const void *address, bint to_write, int level) noexcept
+
+
+cdef inline void prefetch_span(const void *start, Py_ssize_t size) noexcept nogil:
+    """Into the L2 cache, which can have more requests under way than L1."""
+    cdef Py_ssize_t line
+    for line in range(1 + size // PANEL_BYTES):
+        prefetch_into(<const char *> start + line * PANEL_BYTES, False, 2)
 
 
 # Kernel values are held in either precision, chosen at run time.

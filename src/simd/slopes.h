@@ -39,33 +39,49 @@ static void accumulate(double *sums, void **untyped_rows, const double *coef, pt
     for (int r = 0; r < waiting; r++) accumulate_rows(1, sums, rows + r, kept + r, length);
 }
 
-INLINE void compensate_rows(const int n_rows, CompensatedSums to, void **rows,
+/* The products of `group` rows at a time are added up plainly, and those sums with compensation. */
+INLINE void compensate_rows(const int n_rows, const int group, CompensatedSums to, void **rows,
                             const double *coef, ptrdiff_t length) {
     const real *row[ROWS_AT_ONCE];
     wide factor[ROWS_AT_ONCE];
     UNROLLED for (int r = 0; r < n_rows; r++) row[r] = rows[r], factor[r] = splat_wide(coef[r]);
     for (ptrdiff_t j = 0; j < length; j += WIDE_LANES) {
-        wide part = splat_wide(0), magnitude = load_wide(to.magnitudes + j);
-        UNROLLED for (int r = 0; r < n_rows; r++) {
-            wide product = factor[r] * load_widened(row[r] + j);
-            part += product;
-            magnitude += larger_wide(product, -product);
+        wide sum = load_wide(to.values + j), correction = load_wide(to.corrections + j);
+        wide magnitude = load_wide(to.magnitudes + j);
+        UNROLLED for (int first = 0; first < n_rows; first += group) {
+            wide part = splat_wide(0);
+            UNROLLED for (int r = first; r < first + group; r++) {
+                wide product = factor[r] * load_widened(row[r] + j);
+                part += product;
+                magnitude += larger_wide(product, -product);
+            }
+            /* Knuth's two-sum: the correction gains exactly what the addition rounds away. */
+            const wide after = sum + part, added = after - sum;
+            correction += (sum - (after - added)) + (part - added);
+            sum = after;
         }
-        /* Knuth's two-sum: `lost` is exactly what the addition rounds away. */
-        wide before = load_wide(to.values + j), after = before + part, added = after - before;
-        wide lost = (before - (after - added)) + (part - added);
-        store_wide(to.values + j, after);
-        store_wide(to.corrections + j, load_wide(to.corrections + j) + lost);
+        store_wide(to.values + j, sum);
+        store_wide(to.corrections + j, correction);
         store_wide(to.magnitudes + j, magnitude);
     }
 }
 
-static void accumulate_compensated(CompensatedSums to, void **rows, const double *coef,
-                                   ptrdiff_t n_rows, ptrdiff_t length) {
+INLINE void compensate_all(const int group, CompensatedSums to, void **rows, const double *coef,
+                           ptrdiff_t n_rows, ptrdiff_t length) {
     ptrdiff_t r = 0;
     for (; r + ROWS_AT_ONCE <= n_rows; r += ROWS_AT_ONCE)
-        compensate_rows(ROWS_AT_ONCE, to, rows + r, coef + r, length);
-    for (; r < n_rows; r++) compensate_rows(1, to, rows + r, coef + r, length);
+        compensate_rows(ROWS_AT_ONCE, group, to, rows + r, coef + r, length);
+    for (; r < n_rows; r++) compensate_rows(1, 1, to, rows + r, coef + r, length);
+}
+
+static void accumulate_compensated(CompensatedSums to, void **rows, const double *coef,
+                                   ptrdiff_t n_rows, ptrdiff_t length) {
+    compensate_all(ROWS_AT_ONCE, to, rows, coef, n_rows, length);
+}
+
+static void accumulate_each_compensated(CompensatedSums to, void **rows, const double *coef,
+                                        ptrdiff_t n_rows, ptrdiff_t length) {
+    compensate_all(1, to, rows, coef, n_rows, length);
 }
 
 static void scan(const double *gradient, const double *rise, const double *fall, ptrdiff_t length,
