@@ -50,6 +50,7 @@ class Gram:
     pack_bytes: int = LEAST_PACK_BYTES  # allowed for the rows in the vector loops' layout
     transform: GaussTransform | None = None  # gives large sums without most of their values
     places: Indices | None = None  # of the rows in a shared table, if their order is free to choose
+    expects_most_rows: bool = False  # whether to cache all kernel rows up front, in order
     row_caches: RowCaches | None = None  # for `kernel`, if they outlast the fit
 
     def __post_init__(self) -> None:
@@ -70,6 +71,7 @@ class Gram:
             bytes_held=bytes_held,
             transform=None,
             places=None,
+            expects_most_rows=False,
             row_caches=None,
         )
 

@@ -95,7 +95,7 @@ def shared_work(cache_size: float = 1024) -> AbstractContextManager[None]:
     Parameters
     ----------
     cache_size : float, default=1024
-        The most memory for shared work, in MiB, taken as needed. n rows need 8 n² bytes and a copy
+        The most memory for shared work, in MiB, taken as needed. n rows need 4 n² bytes and a copy
         of themselves. Fits on rows that need more share only their solutions.
 
     Returns

@@ -1,7 +1,6 @@
 """The dot products or distances among some rows, from which any kernel of that metric follows."""
 
 from dataclasses import dataclass
-from math import ceil
 from typing import Self
 
 import numpy as np
@@ -11,7 +10,6 @@ from fastsvm._core import costs
 from fastsvm._core.kernels.fingerprints import recognise
 from fastsvm._core.kernels.linear_sums import LinearSums
 from fastsvm._core.kernels.metric_kernel import MetricKernel
-from fastsvm._core.kernels.tabulation import fill_rectangle, fill_triangle
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.columns import dense_if_cheap
 from fastsvm._kernels.formulas import Formula
@@ -21,14 +19,10 @@ from fastsvm._kernels.linear import Coordinates
 from fastsvm._runtime.threads import threads_for, threads_to_read
 from fastsvm._sharing.rounding import tabulated_bounds, weight_vector_roundings
 from fastsvm._sharing.rows import HashedRows, Index
+from fastsvm._sharing.triangle import Triangle
 from fastsvm._typing import Array, Floats, Indices, Matrix
 
-BYTES_PER_VALUE = 8
-BYTES_PER_ROW = 40  # for its fingerprint, the index and its norms
-
-# The system provides memory in pages of up to 2 MiB, as they are first written to. Room at the end
-# of each row would be part of those, whereas spare panels cost nothing until they are used.
-PANEL_COLUMNS = 512
+BYTES_PER_ROW = 56  # for its fingerprint, the index, its norms, and its address and length
 
 # The cycles that a kernel value takes from a table: for a problem whose part of it stays in the
 # processor's caches, and for one of more rows than that. The solver keeps the latter's kernel rows.
@@ -37,17 +31,12 @@ NEAR_VALUE, FAR_VALUE, MOST_NEAR_ROWS = costs.STORED_VALUE + costs.SHAPE, 9, 100
 
 @dataclass(frozen=True, eq=False)
 class MetricTable:
-    """A value never changes, so that a fit may read a table while a longer one is made.
-
-    Every row has a column of `values`. The first `n_sources` also have a row there, as training
-    rows and support vectors need to. The others have only been predicted.
-    """
+    """It never changes, so that a fit may read a table while a longer one is made."""
 
     formula: Formula  # of the largest scale for which values were computed
     rows: HashedRows  # a copy, since the user may change theirs
-    n_sources: int
     index: Index  # of the fingerprints
-    values: Floats  # square, with room for more rows, in panels (see src/kernels/tabulation.pyx)
+    values: Triangle
     # Per row, over its dense columns and over its rare ones: the norms that can cancel in a
     # distance. For dot products, its squared norms.
     norms: Floats
@@ -56,15 +45,15 @@ class MetricTable:
 
     @classmethod
     def extending(
-        cls, base: Self | None, added: HashedRows, formula: Formula, capacity: int, to_fit: bool
+        cls, base: Self | None, added: HashedRows, formula: Formula, to_fit: bool
     ) -> Self | None:
-        """The rows of `base` and then those added, with room for `capacity`. None on overflow.
+        """The rows of `base` and then those added. None on overflow.
 
         With `to_fit`, all of them become sources.
         """
-        rows, n_known, n_sources = added, 0, 0
+        rows, values = added, Triangle()
         if base is not None:
-            rows, n_known, n_sources = _stacked(base.rows, added), len(base), base.n_sources
+            rows, values = _stacked(base.rows, added), base.values
             formula = max(formula, base.formula, key=lambda one: abs(one.scale))
         with np.errstate(all="ignore"):
             layout = Layout(formula, dense_if_cheap(rows.X))
@@ -73,28 +62,20 @@ class MetricTable:
             return None
         if formula.is_radial:
             norms *= [[layout.is_expanded], [not layout.guards_cancellation]]
+        if base is not None:
+            n_terms = max(n_terms, base.n_terms)
+            norms[:, : len(base)] = np.maximum(norms[:, : len(base)], base.norms)
         n_rows = len(rows.fingerprints)
-        if base is None:
-            values = _empty_panels(capacity, n_rows)
-        else:
-            values, n_terms = base._values_within(capacity, n_rows), max(n_terms, base.n_terms)
-            norms[:, :n_known] = np.maximum(norms[:, :n_known], base.norms)
-        kernel, n_threads = layout.metric_kernel(), threads_for(layout.cost * n_rows**2)
-        fill_rectangle(kernel, values, n_sources, range(n_known, n_rows), to_fit, n_threads)
-        if to_fit:
-            fill_rectangle(
-                _as_stored(values), values, n_sources, range(n_sources, n_known), True, n_threads
-            )
-            fill_triangle(kernel, values, range(n_sources, n_rows), n_threads)
-        index, n_sources = Index.of(rows.fingerprints), n_rows if to_fit else n_sources
-        return cls(formula, rows, n_sources, index, values, norms, n_terms, layout.cost)
+        grown = values.with_sources if to_fit else values.with_predicted
+        values = grown(layout.metric_kernel(), n_rows, threads_for(layout.cost * n_rows**2))
+        return cls(formula, rows, Index.of(rows.fingerprints), values, norms, n_terms, layout.cost)
 
     def __len__(self) -> int:
         return len(self.rows.fingerprints)
 
     @property
-    def capacity(self) -> int:
-        return int(self.values.shape[1])
+    def n_sources(self) -> int:
+        return self.values.n_sources
 
     @property
     def nbytes(self) -> int:
@@ -141,28 +122,6 @@ class MetricTable:
             bounds = bounds._replace(lengths=np.full(len(places), np.inf))
         linear_sums = LinearSums(X, coordinates.origin)
         return Gram(kernel, linear_sums, diagonal, bounds, largest, fits_float32, features=X)
-
-    def _values_within(self, capacity: int, n_rows: int) -> Floats:
-        if capacity == self.capacity:
-            return self.values
-        values, columns = _empty_panels(capacity, n_rows), range(len(self))
-        n_threads = threads_for(FAR_VALUE * self.n_sources * len(self))
-        fill_rectangle(_as_stored(self.values), values, self.n_sources, columns, False, n_threads)
-        return values
-
-
-def _as_stored(values: Floats) -> MetricKernel:
-    places = np.arange(values.shape[1])
-    return MetricKernel(values, places, places, Formula("dot", "identity"), FAR_VALUE)
-
-
-def _empty_panels(capacity: int, n_rows: int) -> Floats:
-    """Room for `capacity` rows, or a few less, and at least for `n_rows`."""
-    n_panels = ceil(capacity / PANEL_COLUMNS)
-    if capacity // n_panels * n_panels < n_rows:
-        n_panels = 1
-    width = capacity // n_panels
-    return np.empty((n_panels, n_panels * width, width))
 
 
 def _stacked(first: HashedRows, second: HashedRows) -> HashedRows:

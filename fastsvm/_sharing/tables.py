@@ -5,7 +5,7 @@ kernel values, and the cycles that it would have saved them are *avoidable*. A l
 once those reach its price, which costs at most twice as much as the best choice in hindsight.
 """
 
-from math import isqrt
+from dataclasses import replace
 from typing import NamedTuple
 from weakref import ref
 
@@ -18,8 +18,9 @@ from fastsvm._kernels.row_caches import RowCaches
 from fastsvm._model.deferred_rows import DeferredRows, RowStore
 from fastsvm._model.record import KernelModel
 from fastsvm._sharing.history import History
-from fastsvm._sharing.metric_table import BYTES_PER_ROW, BYTES_PER_VALUE, MetricTable
+from fastsvm._sharing.metric_table import BYTES_PER_ROW, MetricTable
 from fastsvm._sharing.rows import HashedRows, sample
+from fastsvm._sharing.triangle import BYTES_PER_VALUE, n_values
 from fastsvm._typing import Array, Indices, Matrix
 
 # In cycles per value. A cheaper kernel is as quick to compute as to fetch from main memory.
@@ -32,10 +33,10 @@ MOST_UNPROVEN = 10
 
 # Rows join a table that has this share of them. Of three folds, two share half their training rows.
 LEAST_OVERLAP = 0.25
-# A table gets room for this many times its rows, which spares it a copy when the other folds come,
-GROWTH = 1.51
-# as far as that takes at most this share of the free memory. The only table may take all.
-SPARE_SHARE = 0.25
+
+# Reading columns slows a fit and its prediction by 10 to 40%, and unfolding the table takes as long
+# as 25 to 70 of those delays. So it is done after this many fits, if this share of it is folded.
+FITS_TO_UNFOLD, LEAST_FOLDED = 40, 0.25
 
 PREDICTIONS_SHARE = 1 / 3  # of the price of adding rows to predict, which they must have cost
 MOST_REQUESTS = 256  # sets of rows to predict that are remembered
@@ -99,7 +100,7 @@ class Tables:
         self.row_caches.trim(self.limit - self.nbytes)
 
     def could_hold(self, X: Matrix) -> bool:
-        return bool(BYTES_PER_VALUE * X.shape[0] ** 2 + _row_bytes(X) <= self.limit)
+        return _bytes_of_table(X) <= self.limit
 
     def suiting(self, X: Matrix, formula: Formula) -> list[MetricTable]:
         """The most recently used first."""
@@ -141,6 +142,18 @@ class Tables:
         use = self._uses.pop(table)
         self._uses[table] = Use(self.clock, use.n_fits + n_fits, use.store)
 
+    def unfold_if_due(self, found: Located) -> Located:
+        """The same rows, in an unfolded table if theirs has served long enough and there is room."""
+        table, values = found.table, found.table.values
+        if self._uses[table].n_fits < FITS_TO_UNFOLD or values.folded_share < LEAST_FOLDED:
+            return found
+        if (room := self.limit - self.nbytes - values.unfolded_nbytes) < 0:
+            return found
+        self.row_caches.trim(room)
+        unfolded = replace(table, values=values.unfolded())
+        self._uses[unfolded] = self._uses.pop(table)
+        return Located(unfolded, found.places)
+
     def admit_for_fit(
         self, rows: HashedRows, known: Located | None, formula: Formula, cost: float, order: Indices
     ) -> Located | None:
@@ -148,15 +161,13 @@ class Tables:
         allowance = self._history.avoidable(rows.fingerprints, LEAST_OVERLAP)
         if sum(use.n_fits < 2 for use in self._uses.values()) < MOST_UNPROVEN:
             allowance += SMALL_PRICE
-        if known is not None and (capacity := self._capacity_to_grow(known, rows.X)):
-            is_due = _price_to_fit(known, cost) <= allowance
-            return self._add(known, rows, formula, capacity, order) if is_due else None
-        price = _price_of_values(len(order) ** 2, cost)
+        if known is not None and self._has_room_to_grow(known, rows.X, to_fit=True):
+            is_due = _price(_n_added(known, to_fit=True), cost) <= allowance
+            return self._add(known, rows, formula, order) if is_due else None
+        price = _price(n_values(len(order), len(order)), cost)
         if price > allowance or not self._make_room(rows, price):
             return None
-        room = self.limit - self.nbytes - _row_bytes(rows.X)
-        capacity = self._capacity(len(order), room, _row_bytes(rows.X), not self._uses)
-        return self._add(None, rows, formula, capacity, order)
+        return self._add(None, rows, formula, order)
 
     def admit_for_prediction(
         self, rows: HashedRows, known: Located, formula: Formula, model: KernelModel
@@ -169,39 +180,17 @@ class Tables:
         avoidable = 2 * (table.cost - LOOKUP_COST) * len(model.support) * n_rows
         earlier = self._requests.pop(key, 0)
         # Rows that come for the first time may never return, or else return for a fit.
-        is_due = earlier and earlier + avoidable >= PREDICTIONS_SHARE * _price_to_predict(known)
-        if is_due and (capacity := self._capacity_to_grow(known, rows.X)):
-            return self._add(known, rows, formula, capacity, order=None)
+        price = _price(_n_added(known, to_fit=False), table.cost)
+        is_due = earlier and earlier + avoidable >= PREDICTIONS_SHARE * price
+        if is_due and self._has_room_to_grow(known, rows.X, to_fit=False):
+            return self._add(known, rows, formula, order=None)
         self._requests[key] = earlier + avoidable
         if len(self._requests) > MOST_REQUESTS:
             del self._requests[next(iter(self._requests))]
         return None
 
-    def _capacity_to_grow(self, known: Located, X: Matrix) -> int:
-        """For the table with the rows that it lacks, or 0 if they do not fit."""
-        table, n_added = known.table, known.n_missing
-        n_rows, row_bytes = len(table) + n_added, _row_bytes(table.rows.X)
-        added_bytes = _row_bytes(X) * n_added // X.shape[0]
-        if X.dtype != table.rows.X.dtype:  # all become float64
-            added_bytes = (row_bytes * 8 // table.rows.X.dtype.itemsize - row_bytes) + (
-                added_bytes * 8 // X.dtype.itemsize
-            )
-        room = self.limit - self.nbytes - added_bytes
-        if n_rows <= table.capacity:
-            return table.capacity if room >= 0 else 0
-        if room < BYTES_PER_VALUE * n_rows**2:  # beside the old values, while they are copied
-            return 0
-        return self._capacity(n_rows, room, row_bytes + added_bytes, len(self._uses) == 1)
-
-    @staticmethod
-    def _capacity(n_rows: int, room: int, row_bytes: int, is_alone: bool) -> int:
-        """For rows of `row_bytes` in all, given `room` for the values and for any later rows."""
-        room = room if is_alone else int(SPARE_SHARE * room)
-        # Solve BYTES_PER_VALUE * capacity² + per_row * (capacity - n_rows) = room.
-        per_row = row_bytes // n_rows + 1
-        root = isqrt(per_row**2 + 4 * BYTES_PER_VALUE * (room + per_row * n_rows))
-        affordable = (root - per_row) // (2 * BYTES_PER_VALUE)
-        return max(n_rows, min(int(GROWTH * n_rows) + 2, affordable))
+    def _has_room_to_grow(self, known: Located, X: Matrix, to_fit: bool) -> bool:
+        return self.nbytes + _bytes_to_grow(known, X, to_fit) <= self.limit
 
     def _make_room(self, rows: HashedRows, price: float) -> bool:
         """Drop tables that have been idle while fits on these very rows went without one.
@@ -209,8 +198,7 @@ class Tables:
         Dropping the least recent at once would recompute every table in each round of more folds
         than the memory holds.
         """
-        needed = BYTES_PER_VALUE * len(rows.fingerprints) ** 2 + _row_bytes(rows.X)
-        missing, idle = needed - (self.limit - self.nbytes), []
+        missing, idle = _bytes_of_table(rows.X) - (self.limit - self.nbytes), []
         for table, use in self._uses.items():
             if missing <= 0 or self._history.avoidable(rows.fingerprints, 1, use.time) < price:
                 break
@@ -224,21 +212,17 @@ class Tables:
         self._uses.pop(table).store.release()
 
     def _add(
-        self,
-        known: Located | None,
-        rows: HashedRows,
-        formula: Formula,
-        capacity: int,
-        order: Indices | None,
+        self, known: Located | None, rows: HashedRows, formula: Formula, order: Indices | None
     ) -> Located | None:
         """`order` is that of training rows, and None for rows to predict."""
+        to_fit = order is not None
+        needed = _bytes_to_grow(known, rows.X, to_fit) if known else _bytes_of_table(rows.X)
+        self.row_caches.trim(self.limit - self.nbytes - needed)
         base, places = known or (None, np.full(len(rows.fingerprints), -1))
         missing = np.flatnonzero(places < 0) if order is None else order[places[order] < 0]
         keys: Array = rows.fingerprints[missing]
         added = HashedRows(rows.X[missing], keys)
-        if base is None or capacity != base.capacity:
-            self.row_caches.trim(self.limit - self.nbytes - BYTES_PER_VALUE * capacity**2)
-        table = MetricTable.extending(base, added, formula, capacity, to_fit=order is not None)
+        table = MetricTable.extending(base, added, formula, to_fit)
         if table is None:
             return None
         use = Use(self.clock, 0, RowStore(added.X)) if base is None else self._uses.pop(base)
@@ -251,26 +235,28 @@ def _row_bytes(X: Matrix) -> int:
     return n_bytes(X) + BYTES_PER_ROW * int(X.shape[0])
 
 
-def _price_to_fit(known: Located, cost: float) -> float:
-    """Of making sources of all the table's rows, and of those that it lacks."""
-    n_rows = len(known.table) + known.n_missing
-    return _price_of_values(n_rows**2 - known.table.n_sources**2, cost) + _price_of_room(known)
+def _bytes_of_table(X: Matrix) -> int:
+    return BYTES_PER_VALUE * n_values(X.shape[0], X.shape[0]) + _row_bytes(X)
 
 
-def _price_to_predict(known: Located) -> float:
-    """Of a column for each row that the table lacks. None of those values is a mirror image."""
+def _bytes_to_grow(known: Located, X: Matrix, to_fit: bool) -> int:
+    """By the rows of X that the table lacks. Values that move are held twice for a while."""
     table = known.table
-    price = _price_of_values(table.n_sources * known.n_missing, 2 * table.cost)
-    return price + _price_of_room(known)
+    row_bytes, added_bytes = _row_bytes(table.rows.X), _row_bytes(X) * known.n_missing // X.shape[0]
+    if X.dtype != table.rows.X.dtype:  # all become float64
+        row_growth = row_bytes * 8 // table.rows.X.dtype.itemsize - row_bytes
+        added_bytes = row_growth + added_bytes * 8 // X.dtype.itemsize
+    n_moved = to_fit * table.n_sources * (len(table) - table.n_sources)
+    return int(added_bytes + BYTES_PER_VALUE * (_n_added(known, to_fit) + n_moved))
 
 
-def _price_of_room(known: Located) -> float:
-    """Of the copy that a table needs if it has no room for the rows that it lacks."""
-    table = known.table
-    is_full = len(table) + known.n_missing > table.capacity
-    return is_full * costs.CACHE_GROWTH * table.n_sources * len(table)
+def _n_added(known: Located, to_fit: bool) -> int:
+    """The values for the rows that the table lacks. With `to_fit`, all rows become sources."""
+    table, n_rows = known.table, len(known.table) + known.n_missing
+    n_sources = n_rows if to_fit else table.n_sources
+    return n_values(n_sources, n_rows) - n_values(table.n_sources, len(table))
 
 
-def _price_of_values(count: int, cost: float) -> float:
-    """Half of them are computed, in float64 at twice the cost, and all go to untouched memory."""
-    return count * (cost + costs.CACHE_GROWTH)
+def _price(count: int, cost: float) -> float:
+    """Of so many values, which are computed in float64 and go to untouched memory."""
+    return count * costs.FLOAT64_FACTOR * (cost + costs.CACHE_GROWTH)

@@ -31,17 +31,22 @@ FEWEST_TO_LOOK_UP = 32
 # A fit goes over its support vectors' kernel rows about this often, in float32's terms.
 PASSES_PER_FIT = 2
 
+# A triangle gives scattered kernel rows at this share of the speed at which it gives all in order.
+EAGER_SUPPORT_SHARE = 0.4
+
 
 class SharedWork:
     """Tables of metrics, and a history of fits, within `limit` bytes together.
 
     With `uses_fits_cache`, a table takes the place of as much of a fit's own `cache_size`.
+    `_support_share` is that of the last fit's rows, and the best guess at the next one's.
     """
 
     def __init__(self, limit: int, uses_fits_cache: bool = False) -> None:
         self._lock, self._uses_fits_cache = Lock(), uses_fits_cache
         self._history = History()
         self._tables = Tables(self._history)
+        self._support_share = 0.0
         self.set_limit(limit)
 
     @property
@@ -77,13 +82,16 @@ class SharedWork:
                 found = self._tables.admit_for_fit(rows, found, formula, gram.kernel.cost, order)
                 if found is None:
                     return gram, rows, None
+            found = self._tables.unfold_if_due(found)
             caches = self._tables.take_row_caches(found, formula)
             self._note_use(found, n_fits=1)
         n_classes = 2 if labels is None else int(labels.max()) + 1
         problem_rows = 2 * len(found.places) // n_classes
         gram = found.table.gram(formula, found.places, coordinates, problem_rows)
         bytes_held = found.table.nbytes if self._uses_fits_cache else 0
-        return replace(gram, bytes_held=bytes_held, row_caches=caches), rows, found
+        is_eager = self._support_share >= EAGER_SUPPORT_SHARE
+        gram = replace(gram, bytes_held=bytes_held, row_caches=caches, expects_most_rows=is_eager)
+        return gram, rows, found
 
     def defer(self, table: MetricTable, places: Indices) -> DeferredRows | None:
         """None if the table has been replaced or dropped in the meantime."""
@@ -100,6 +108,7 @@ class SharedWork:
         avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * n_support
         with self._lock:
             self._tables.clock += 1
+            self._support_share = n_support / len(task.rows)
             self._tables.row_caches = gram.row_caches or self._tables.row_caches
             self._history.add(PastFit.of(task, solution, avoidable, self._tables.clock))
             self._trim()

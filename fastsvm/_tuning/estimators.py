@@ -55,7 +55,7 @@ class SVCCV(ClassifierMixin, TunedSVM):
         As in :class:`SVC`. On up to 200 rows, the last fit gets seven more digits if they come
         quickly: see ``best_estimator_.tol``.
     cache_size : float, default=1024
-        The most memory for kernel values, in MiB for each worker. If 8 n² bytes fit in it, the
+        The most memory for kernel values, in MiB for each worker. If 4 n² bytes fit in it, the
         distances among the n rows are computed once for all candidates.
     n_jobs : int, default=None
         The number of joblib's workers, which may be Dask's. Each fit uses every core anyway.

@@ -1,36 +1,34 @@
 """A built-in kernel whose metric is read from a table, so that one table serves every gamma."""
 
 cimport cython
-from libc.stdint cimport UINT8_MAX, uint8_t
+from libc.stdint cimport UINT8_MAX, uint8_t, uintptr_t
 
 from fastsvm._core.kernels.formula_kernel cimport compiled_formula
 from fastsvm._core.kernels.kernel cimport Kernel, Pack
 from fastsvm._core.simd.loops cimport (
-    Columns, Formula, Precision, Query, ceil_div, loops_for, whole_strips
+    STRIP, Formula, Precision, Query, TablePoints, ceil_div, loops_for, whole_strips
 )
 
 cdef enum:
     LONGEST_PACK = 2048  # a tile of GROUP such rows still fits in L2
-    VALUES_AHEAD = 256  # so many take about as long as a fetch from main memory
 
 
 @cython.final
 cdef class MetricKernel(Kernel):
-    """k(source, target) = shape(scale * metrics[rows[source], columns[target]] + offset).
+    """k(i, j) = shape(scale * the triangle's value for sources[i] and targets[j] + offset).
 
-    The shape's argument is computed in float64, and rounded once for float32. `metrics` is a stack
-    of panels, as in tabulation.pyx.
+    The shape's argument is computed in float64, and rounded once for float32. The triangle is that
+    of fastsvm/_sharing/triangle.py.
     """
 
-    cdef const double[:, :, ::1] metrics
-    cdef const Py_ssize_t[::1] rows
-    cdef const Py_ssize_t[::1] offsets  # of each target's value from the start of a row
+    cdef object triangle  # keeps the memory behind the addresses alive
+    cdef const uintptr_t[::1] addresses
+    cdef const Py_ssize_t[::1] lengths, sources, targets
     cdef Formula formula
 
-    def __init__(self, metrics, rows, columns, formula, double cost):
-        _, n_rows, width = metrics.shape
-        self.metrics, self.rows = metrics, rows
-        self.offsets = columns + columns // width * ((n_rows - 1) * width)
+    def __init__(self, triangle, sources, targets, formula, double cost):
+        self.triangle, self.addresses, self.lengths = triangle, triangle.addresses, triangle.lengths
+        self.sources, self.targets = sources, targets
         self.formula = compiled_formula(formula)
         self.cost, self.is_tabulated = cost, True
         self.longest_pack = LONGEST_PACK
@@ -41,35 +39,45 @@ cdef class MetricKernel(Kernel):
         return whole_strips(ceil_div(n_targets, n_packs)) if n_targets else self.shortest_pack
 
     cdef Py_ssize_t pack_size(self, const Pack *pack, Precision precision) noexcept nogil:
-        return whole_strips(pack.count) * (sizeof(Py_ssize_t) + sizeof(uint8_t))
+        cdef Py_ssize_t length = whole_strips(pack.count)
+        cdef Py_ssize_t per_point = sizeof(double *) + sizeof(Py_ssize_t) + sizeof(uint8_t)
+        return length * per_point + 2 * (length // STRIP) * sizeof(Py_ssize_t)
 
     cdef void fill(self, Pack *pack, Precision precision) noexcept nogil:
-        cdef Columns packed = columns_of(pack)
-        cdef Py_ssize_t j, length = whole_strips(pack.count)
+        cdef TablePoints points = points_in(pack)
+        cdef Py_ssize_t j, place, strip, length = whole_strips(pack.count)
         for j in range(length):
-            packed.offsets[j] = self.offsets[pack.rows[min(j, pack.count - 1)]]
-            packed.run_lengths[j] = 1
+            place, strip = self.targets[pack.rows[min(j, pack.count - 1)]], j // STRIP
+            points.places[j], points.rows[j] = place, <const double *> self.addresses[place]
+            points.run_lengths[j] = 1
+            if j % STRIP == 0 or place < points.first_places[strip]:
+                points.first_places[strip] = place
+            if j % STRIP == 0 or place > points.last_places[strip]:
+                points.last_places[strip] = place
         for j in range(length - 1, 0, -1):
-            if packed.offsets[j] == packed.offsets[j - 1] + 1:
-                packed.run_lengths[j - 1] = min(packed.run_lengths[j] + 1, UINT8_MAX)
+            if points.places[j] == points.places[j - 1] + 1:
+                points.run_lengths[j - 1] = min(points.run_lengths[j] + 1, UINT8_MAX)
+
+    cdef void stage(self, Query *query, char *memory, Precision precision) noexcept nogil:
+        query.place = self.sources[query.row]
+        query.values, query.count = <void *> self.addresses[query.place], self.lengths[query.place]
 
     cdef int evaluate(
         self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
         void **out
     ) except -1 nogil:
-        cdef Py_ssize_t r, length = whole_strips(pack.count), ahead = 1 + VALUES_AHEAD // length
-        for r in range(n_queries):
-            loops_for(precision).look_up(
-                &self.formula, self.row_of(&queries[r]),
-                self.row_of(&queries[min(r + ahead, n_queries - 1)]), columns_of(pack), length,
-                out[r]
-            )
+        loops_for(precision).look_up(
+            &self.formula, queries, n_queries, points_in(pack), whole_strips(pack.count), out
+        )
         return 0
 
-    cdef inline const double *row_of(self, const Query *query) noexcept nogil:
-        return &self.metrics[0, self.rows[query.row], 0]
 
-
-cdef inline Columns columns_of(const Pack *pack) noexcept nogil:
-    cdef Py_ssize_t *offsets = <Py_ssize_t *> pack.memory
-    return Columns(offsets, <uint8_t *> (offsets + whole_strips(pack.count)))
+cdef inline TablePoints points_in(const Pack *pack) noexcept nogil:
+    cdef Py_ssize_t length = whole_strips(pack.count)
+    cdef TablePoints points
+    points.rows = <const double **> pack.memory
+    points.places = <Py_ssize_t *> (points.rows + length)
+    points.first_places = points.places + length
+    points.last_places = points.first_places + length // STRIP
+    points.run_lengths = <uint8_t *> (points.last_places + length // STRIP)
+    return points

@@ -1,9 +1,8 @@
-"""Whole blocks of the kernel matrix, for the callers that keep them.
-
-A table is a matrix, or a stack of *panels*: matrices with all the rows and equally many columns.
-"""
+"""Whole blocks of the kernel matrix, for the callers that keep them."""
 
 cimport cython
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcpy
 
 from fastsvm._core.kernels.expansion cimport scratch_size
 from fastsvm._core.kernels.kernel cimport GROUP, Kernel, Pack
@@ -18,36 +17,23 @@ cdef enum:
     # Columns per block of a symmetric table. A wider block would waste more above the diagonal.
     NARROW_BLOCK = 128
 
+# Where a table gets k(source i, target j).
+cdef enum Placing:
+    AS_IS  # at [i, j]
+    MIRRORED  # at [i, j] and [j, i]
+    LOWER  # at [j, i], if i <= j
 
-# The arguments of `fill_block`, for the sources from `start` to `stop`: a *chunk* of the rows.
+
+# The arguments of `fill_block`, for the sources from `start` to `stop`: a *chunk*.
 cdef struct Chunk:
     void *kernel
     const Py_ssize_t *targets
-    const Py_ssize_t *blocks  # each is four numbers: its rows' start and stop, and its columns'
-    double *table
-    Py_ssize_t n_rows
-    Py_ssize_t panel_width
-    bint symmetric  # whether a source and a target of one number are the same, and get mirrored
+    const Py_ssize_t *blocks  # each is four numbers: its sources' start and stop, and its targets'
+    const uintptr_t *addresses  # of the table's rows
+    Placing placing
     Py_ssize_t start
     Py_ssize_t stop
     const Query *queries  # the chunk, staged
-
-
-cdef inline void put(
-    const Chunk *job, Py_ssize_t row, Py_ssize_t column, const double *values, Py_ssize_t stride,
-    Py_ssize_t count
-) noexcept nogil:
-    """Write the values to a row of the table, from this column on."""
-    cdef Py_ssize_t j, length, width = job.panel_width, panel = column // width
-    cdef double *out
-    column -= panel * width
-    while count > 0:
-        out = job.table + (panel * job.n_rows + row) * width + column
-        length = min(count, width - column)
-        for j in range(length):
-            out[j] = values[j * stride]
-        values += length * stride
-        panel, column, count = panel + 1, 0, count - length
 
 
 cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
@@ -59,6 +45,7 @@ cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nog
         job.targets + column, block[3] - column, scratch + (<Kernel> job.kernel).tile_size()
     )
     cdef void *tile[GROUP]
+    cdef double *row
     cdef Py_ssize_t stride = whole_strips(pack.count)
     for r in range(GROUP):
         tile[r] = advance(scratch, r * stride, FLOAT64)
@@ -67,28 +54,31 @@ cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nog
     while first < stop:
         count = min(<Py_ssize_t> GROUP, stop - first)
         (<Kernel> job.kernel).evaluate(job.queries + first - job.start, count, &pack, FLOAT64, tile)
-        for r in range(count):
-            put(job, first + r, column, <double *> tile[r], 1, pack.count)
-        for j in range(pack.count if job.symmetric else 0):
-            put(job, column + j, first, <double *> tile[0] + j, stride, count)
+        for r in range(0 if job.placing == LOWER else count):
+            row = <double *> job.addresses[first + r]
+            memcpy(row + column, tile[r], pack.count * sizeof(double))
+        for j in range(0 if job.placing == AS_IS else pack.count):
+            row = <double *> job.addresses[column + j]
+            for r in range(min(count, column + j + 1 - first) if job.placing == LOWER else count):
+                row[first + r] = (<double *> scratch)[r * stride + j]
         first += count
     return 0
 
 
 @cython.final
 cdef class Tabulator(Worker):
-    """A worker whose one task is to fill these blocks of `table` with k(sources[i], targets[j])."""
+    """A worker whose one task is to fill these blocks of a table with k(sources[i], targets[j])."""
 
     cdef Kernel kernel
     cdef const Py_ssize_t[::1] sources, targets
-    cdef const Py_ssize_t[:, ::1] blocks  # the first one starts at the first row of any
-    cdef double[:, :, ::1] table
-    cdef bint symmetric
+    cdef const Py_ssize_t[:, ::1] blocks  # the first one starts at the first source of any
+    cdef const uintptr_t[::1] addresses
+    cdef Placing placing
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
         cdef Chunk job = Chunk(
-            <void *> self.kernel, &self.targets[0], &self.blocks[0, 0], &self.table[0, 0, 0],
-            self.table.shape[1], self.table.shape[2], self.symmetric, 0, self.blocks[0, 0], NULL
+            <void *> self.kernel, &self.targets[0], &self.blocks[0, 0], &self.addresses[0],
+            self.placing, 0, self.blocks[0, 0], NULL
         )
         mark = self.arena.mark
         while job.stop < self.sources.shape[0]:
@@ -109,25 +99,19 @@ def tabulate(Kernel kernel, sources, targets, int n_threads):
         extend_table(kernel, sources, table, 0, n_threads)
     else:
         blocks = [(0, len(sources), *ends) for ends in cut(0, len(targets), kernel.longest_pack)]
-        fill(kernel, sources, targets, blocks, table, False, n_threads)
+        fill(kernel, sources, targets, blocks, addresses_of(table), AS_IS, n_threads)
     return table
 
 
-def fill_rectangle(
-    Kernel kernel, table, Py_ssize_t n_rows, columns, bint mirrored, int n_threads
-):
-    """Set table[i, j] to k(i, j) for i < n_rows and j in a range. If `mirrored`, also [j, i]."""
-    width = kernel.pack_length(len(columns), n_threads)
-    blocks = [(0, n_rows, *ends) for ends in cut(columns.start, columns.stop, width)]
-    fill(kernel, np.arange(n_rows), np.arange(columns.stop), blocks, table, mirrored, n_threads)
+def fill_lower(Kernel kernel, addresses, rows, columns, int n_threads):
+    """Set entry j of the row at addresses[i] to k(j, i), for i and j in these ranges, and j <= i.
 
-
-def fill_triangle(Kernel kernel, table, rows, int n_threads):
-    """Set table[i, j] to k(i, j) for i and j in a range, computing only half of the values."""
+    A thread takes whole rows, so that no two wait for the same page of fresh memory.
+    """
     ends = cut(rows.start, rows.stop, block_width(kernel))
-    blocks = [(start, rows.stop, start, stop) for start, stop in ends]
-    everyone = np.arange(rows.stop)
-    fill(kernel, everyone, everyone, blocks, table, True, n_threads)
+    blocks = [(columns.start, min(columns.stop, stop), start, stop) for start, stop in ends]
+    sources, targets = np.arange(columns.stop), np.arange(rows.stop)
+    fill(kernel, sources, targets, blocks, addresses, LOWER, n_threads)
 
 
 def extend_table(Kernel kernel, rows, table, Py_ssize_t n_known, int n_threads, run_ends=None):
@@ -140,7 +124,7 @@ def extend_table(Kernel kernel, rows, table, Py_ssize_t n_known, int n_threads, 
     blocks = [(n_known, len(rows), *ends) for ends in cut(0, n_known, width)]
     for start, stop in cut(n_known, len(rows), width):
         blocks.append((start, run_ends[bisect_left(run_ends, stop)], start, stop))
-    fill(kernel, rows, rows, blocks, table, True, n_threads)
+    fill(kernel, rows, rows, blocks, addresses_of(table), MIRRORED, n_threads)
 
 
 cdef Py_ssize_t block_width(Kernel kernel) noexcept:
@@ -154,13 +138,16 @@ cdef list cut(start, stop, width):
     return [(first, min(first + width, stop)) for first in range(start, stop, width)]
 
 
-cdef fill(Kernel kernel, sources, targets, blocks, table, bint symmetric, int n_threads):
+cdef addresses_of(double[:, ::1] table):
+    return <uintptr_t> &table[0, 0] + table.strides[0] * np.arange(len(table), dtype=np.uintp)
+
+
+cdef fill(Kernel kernel, sources, targets, blocks, addresses, Placing placing, int n_threads):
     cdef ThreadTeam team = ThreadTeam(1 if kernel.serial else n_threads)
     cdef Tabulator worker
     workers = [Tabulator(team, index, scratch_size(kernel)) for index in range(team.size)]
     blocks = np.array(blocks, np.intp).reshape(-1, 4)
-    table = table[None] if table.ndim == 2 else table
     for worker in workers:
         worker.kernel, worker.sources, worker.targets = kernel, sources, targets
-        worker.blocks, worker.table, worker.symmetric = blocks, table, symmetric
+        worker.blocks, worker.addresses, worker.placing = blocks, addresses, placing
     team.run(workers, min(len(blocks), len(sources), 1))

@@ -41,13 +41,16 @@ typedef struct {
     ptrdiff_t count;   /* of the values */
     double term;       /* term(x) in the formula */
     ptrdiff_t row;     /* x's position among the sources */
+    ptrdiff_t place;   /* for `look_up`: its position in the triangle */
 } Query;
 
-/* Per point: where in a table's row its value is, and how many from there on lie side by side. */
+/* Points whose metrics are in a triangle. A query's `values` are then its own row of that. */
 typedef struct {
-    ptrdiff_t *offsets;
-    uint8_t *run_lengths;
-} Columns;
+    const double **rows;
+    ptrdiff_t *places;                     /* the numbers of those rows */
+    ptrdiff_t *first_places, *last_places; /* per strip: the smallest and the largest */
+    uint8_t *run_lengths;                  /* how many places from each on are consecutive */
+} TablePoints;
 
 /* The largest slope upward, where it is, and the smallest slope downward. */
 typedef struct {
@@ -86,9 +89,9 @@ typedef struct {
     void (*tile)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
                  const void *panels, const void *terms, ptrdiff_t n_points, ptrdiff_t width,
                  int seeded, void **out);
-    /* out[j] = shape(scale * row[point j's offset] + offset). Also prefetches `later_row`. */
-    void (*look_up)(const Formula *formula, const double *row, const double *later_row,
-                    Columns columns, ptrdiff_t length, void *out);
+    /* out[r][j] = shape(scale * the triangle's value for queries[r] and point j + offset). */
+    void (*look_up)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
+                    TablePoints points, ptrdiff_t length, void **out);
     /* out[p * out_stride + r] = metric(row r, point p), in double. Any counts and width. */
     void (*compare_in_place)(Metric metric, Strided rows, Strided points, ptrdiff_t width,
                              double *out, ptrdiff_t out_stride);

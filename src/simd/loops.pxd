@@ -32,9 +32,13 @@ cdef extern from "loops.h" nogil:
         Py_ssize_t count
         double term
         Py_ssize_t row
+        Py_ssize_t place
 
-    ctypedef struct Columns:
-        Py_ssize_t *offsets
+    ctypedef struct TablePoints:
+        const double **rows
+        Py_ssize_t *places
+        Py_ssize_t *first_places
+        Py_ssize_t *last_places
         uint8_t *run_lengths
 
     ctypedef struct Extremes:
@@ -70,8 +74,8 @@ cdef extern from "loops.h" nogil:
             bint seeded, void **out
         ) noexcept nogil
         void (*look_up)(
-            const Formula *formula, const double *row, const double *later_row, Columns columns,
-            Py_ssize_t length, void *out
+            const Formula *formula, const Query *queries, Py_ssize_t n_queries, TablePoints points,
+            Py_ssize_t length, void **out
         ) noexcept nogil
         void (*compare_in_place)(
             Metric metric, Strided rows, Strided points, Py_ssize_t width, double *out,

@@ -23,6 +23,7 @@ from fastsvm._core.smo.certificate cimport (
 )
 from fastsvm._core.smo.cross_validation cimport CrossValidation, Problem
 from fastsvm._core.smo.feasibility cimport make_feasible, snap_remainders, sums_hold
+from fastsvm._core.smo.kernel_rows cimport LARGEST_WORKING_SET
 from fastsvm._core.smo.status cimport DIVERGED, OPTIMAL, OUT_OF_PRECISION, RUNNING, Progress
 from fastsvm._core.smo.subproblem cimport Subproblem, extract, multiplier, refresh, violation_of
 from fastsvm._core.smo.sweeps cimport SweepingDecomposition
@@ -52,7 +53,7 @@ cdef class Batch:
     cdef const double[::1] linear, lower, upper, tol, diagonal, lengths
     cdef const double[:, ::1] totals, error_factors
     cdef double epsilon
-    cdef bint gradient_known, rescale
+    cdef bint gradient_known, rescale, expects_most_rows
     cdef Precision precision
     cdef double[::1] coef, gradient
     cdef double[:, ::1] multipliers, tops
@@ -70,6 +71,7 @@ cdef class Batch:
         self.progress = solutions.progress
         self.pending, self.step_limits, self.order = run.pending, run.step_limits, run.order
         self.gradient_known, self.rescale = run.gradient_known, run.rescale
+        self.expects_most_rows = gram.expects_most_rows
         self.precision = FLOAT32 if run.float32 else FLOAT64
         self.folds = None if folds is None or run.gradient_known else CrossValidation(folds)
 
@@ -148,6 +150,10 @@ cdef class Solver(SweepingDecomposition):
             self.update_errors()
             rescale(sub, self.problem.linear, self.drift.lengths)
             memcpy(self.drift.start, sub.coef, sub.n * sizeof(double))
+        if self.batch.expects_most_rows and sub.n > LARGEST_WORKING_SET and not sub.n_support:
+            self.rows.bind_unless_bound(self, sub, self.precision)
+            if self.rows.cache.capacity >= sub.n:
+                self.rows.complete(self)
         self.progress.n_support = sub.n_support
         self.arena.mark = mark
         return 0

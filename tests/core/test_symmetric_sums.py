@@ -43,7 +43,7 @@ def exact_values(kernel):
 
 
 def tabulated_gram(formula, X):
-    table = MetricTable.extending(None, HashedRows.of(X), formula, len(X), to_fit=True)
+    table = MetricTable.extending(None, HashedRows.of(X), formula, to_fit=True)
     return table.gram(formula, np.arange(len(X)), Coordinates(X), len(X))
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastsvm import SVC
-from fastsvm._sharing import metric_table
+from fastsvm._sharing import triangle
 from fastsvm.model_selection import GridSearchCV
 
 PIPELINE_GRID = {"svc__C": [0.1, 0.3, 1, 3]}  # enough fits for a table of each fold to pay
@@ -194,7 +194,7 @@ def test_an_invalid_parameter_fails_its_own_cells(name):
 
 
 def test_a_fault_in_the_shared_work_is_reported(monkeypatch):
-    monkeypatch.setattr(metric_table, "fill_triangle", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(triangle, "fill_lower", lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         GridSearchCV(SVC(), GRID, error_score="raise").fit(X, y)
     search = GridSearchCV(SVC(), GRID, error_score=0)

@@ -20,7 +20,7 @@ from fastsvm._sharing.blocks import current_work, privately_shared_work
 
 X, y = data_for(SVC(), 400, WIDE, n_classes=2)
 MIB = 2**20
-ONE_TABLE = 2.2  # MiB: room for the values and a copy of X, but not for two of each
+ONE_TABLE = 1.5  # MiB: room for the values and a copy of X, but not for two of each
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_memory_is_freed_on_exit(fails, traced):
         held = traced()
         if fails:
             raise KeyError
-    assert held - traced() > 8 * len(X) ** 2
+    assert held - traced() > 4 * len(X) ** 2
     assert traced() < model.support_vectors_.nbytes + MIB / 10
 
 
@@ -81,7 +81,7 @@ def test_memory_stays_within_the_limit(cache_size, traced):
             assert traced() < (cache_size + 0.1) * MIB
 
 
-@pytest.mark.parametrize(("cache_size", "is_kept"), [(40, False), (500, True)])
+@pytest.mark.parametrize(("cache_size", "is_kept"), [(25, False), (500, True)])
 def test_a_row_cache_s_memory_is_kept_only_if_there_is_room(cache_size, is_kept, traced):
     X, y = data_for(SVR(), 1900, WIDE)
     with shared_work(cache_size):

@@ -32,12 +32,12 @@ CASES = [
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("name", DATA)
 def test_no_value_exceeds_its_bounds(name, kernel):
-    """The table is made in steps, about three centres, for another gamma, and is copied once."""
+    """The table is made in steps, about three centres, and for another gamma."""
     X, formula = DATA[name], FORMULAS[kernel](GAMMA, COEF0, 3)
     other = FORMULAS[kernel](1.3 * GAMMA, COEF0, 3)
-    table = MetricTable.extending(None, HashedRows.of(X[:20]), other, 26, to_fit=True)
-    table = MetricTable.extending(table, HashedRows.of(X[20:25]), other, 26, to_fit=False)
-    table = MetricTable.extending(table, HashedRows.of(X[25:]), formula, N_ROWS + 3, to_fit=True)
+    table = MetricTable.extending(None, HashedRows.of(X[:20]), other, to_fit=True)
+    table = MetricTable.extending(table, HashedRows.of(X[20:25]), other, to_fit=False)
+    table = MetricTable.extending(table, HashedRows.of(X[25:]), formula, to_fit=True)
     assert table.suits(X, formula)
     gram = table.gram(formula, table.recognise(X)[1], Coordinates(X), N_ROWS)
     exact = exact_values(kernel, X)

@@ -9,14 +9,17 @@ import scipy.sparse as sp
 from samples import KERNEL_ESTIMATORS, KERNELS, data_for, decisions, text_like
 from searches import TIGHT, WIDE
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastsvm import SVC, SVR, shared_work
+from fastsvm._dual import supervisor
 from fastsvm._model import decisions as plain_decisions
-from fastsvm._sharing import metric_table
+from fastsvm._sharing import tables as policy
+from fastsvm._sharing.blocks import current_work
 
 X, y = data_for(SVC(), 150, WIDE)
 X.flags.writeable = False
@@ -188,10 +191,11 @@ def test_a_missing_value_among_known_rows_gets_the_usual_error(form, kernel, val
 
 
 @pytest.mark.parametrize("form", [np.asarray, mostly_rare_columns])
-@pytest.mark.usefixtures("instruction_set")
-def test_rows_that_were_only_predicted_can_be_fitted_later(form, tables, monkeypatch):
-    """The table has several panels, and must be copied to hold the last rows."""
-    monkeypatch.setattr(metric_table, "PANEL_COLUMNS", 17)
+@pytest.mark.parametrize("fits_to_unfold", [0, 1, 2, 40])
+def test_rows_that_were_only_predicted_can_be_fitted_later(
+    form, fits_to_unfold, tables, monkeypatch
+):
+    monkeypatch.setattr(policy, "FITS_TO_UNFOLD", fits_to_unfold)
     data = form(X)
 
     def job():
@@ -205,7 +209,41 @@ def test_rows_that_were_only_predicted_can_be_fitted_later(form, tables, monkeyp
     assert tables == [70, 33, 47]
 
 
-def test_a_large_fit_from_a_table_is_the_plain_one():
-    """It has more rows than one working set, and leaves its row cache's memory to the next."""
-    X, y = data_for(SVR(), 2300, WIDE)
-    assert_as_plain(lambda: [SVR(tol=TIGHT).fit(X, t).predict(X[:50]) for t in (y, X[:, 1])])
+@pytest.mark.parametrize("n_rows", [300, 2300], ids=["one working set", "many"])
+def test_kept_kernel_rows_serve_only_the_same_matrix(n_rows):
+    X, y = data_for(SVR(), n_rows + 1, WIDE)
+    labels, first, last = y > np.median(y), slice(-1), slice(1, None)
+    fits = [
+        (SVR(gamma=0.004), first, y),
+        (SVR(gamma=0.004), first, X[:, 1]),
+        (SVC(gamma=0.004), first, labels),
+        (SVC(gamma=0.004), first, X[:, 1] > 0),
+        (SVC(gamma=0.004), last, labels),
+        (SVC(gamma=0.02), last, labels),
+        (SVC(gamma=0.02, cache_size=0.1 * n_rows**2 / 2**20), last, X[:, 2] > 0),
+    ]
+
+    def job():
+        models = (clone(m).set_params(tol=1e-5).fit(X[rows], t[rows]) for m, rows, t in fits)
+        return [decisions(model, X[:50]) for model in models]
+
+    expected = job()
+    with shared_work():
+        np.testing.assert_allclose(job(), expected, atol=1e-4)
+
+
+def test_other_labels_find_the_kernel_rows_of_the_last_fit():
+    """With the table wiped, a fit that is cut short before its proof has only those to go by."""
+    X, y = data_for(SVC(), 1100, WIDE, n_classes=2)
+
+    def steps_with_other_labels(wipes):
+        with shared_work(), pytest.MonkeyPatch.context() as patch:
+            SVC().fit(X, y)
+            (table,) = current_work()._tables._uses
+            table.values.sources[0][:] *= not wipes
+            patch.setattr(supervisor._Supervisor, "_help", lambda self, paused: paused[:0])
+            patch.setattr(supervisor, "first_pause", lambda *_, **__: np.array([100]))
+            with pytest.warns(ConvergenceWarning):
+                return SVC().fit(X, X[:, 1] > 0).dual_coef_
+
+    np.testing.assert_array_equal(steps_with_other_labels(True), steps_with_other_labels(False))

@@ -1,7 +1,7 @@
 from fastsvm._core.kernels.kernel import Kernel
-from fastsvm._typing import Floats, Indices
+from fastsvm._typing import Indices
 
 class MetricKernel(Kernel):
     def __init__(
-        self, metrics: Floats, rows: Indices, columns: Indices, formula: object, cost: float
+        self, triangle: object, sources: Indices, targets: Indices, formula: object, cost: float
     ) -> None: ...
