@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.deferred_rows import copy_rows
 from fastsvm._model.record import DualStart, KernelModel
 from fastsvm._sharing.blocks import current_work
-from fastsvm._sharing.history import Solution, Task
+from fastsvm._sharing.history import Parameters, Solution, Task
 from fastsvm._sharing.tables import Located
 from fastsvm._sharing.work import SharedWork
 from fastsvm._typing import Array, Floats, Indices, Matrix
@@ -70,20 +69,20 @@ class SharedFit:
         is_as_given = coordinates.origin is None and coordinates.columns is None
         labels = self._targets if isinstance(estimator, ClassifierMixin) else None
         points = X if is_as_given else coordinates.points
-        gram, rows, found = self._work.gram(points, formula, coordinates, labels, checked_gram)
+        is_path_free = self._ends_alike_by_any_path()
+        gram, rows, found = self._work.gram(
+            points, formula, coordinates, labels, checked_gram, may_reorder=is_path_free
+        )
         if found and is_as_given and isinstance(X, np.ndarray):
             self._found = found
-        self._task = Task(
+        parameters = Parameters(
             kind=(type(estimator), formula._replace(scale=1)),
             C=float(getattr(estimator, "C", 1)),
             gamma=abs(formula.scale),
             others=(getattr(estimator, "nu", None), getattr(estimator, "epsilon", None)),
-            rows=rows.fingerprints,
-            targets=Task.hash_targets(self._targets, self._weights),
         )
-        if not self._ends_alike_by_any_path():
-            return gram, None
-        return replace(gram, places=found and found.places), self._work.start_for(self._task)
+        self._task = Task.of(parameters, rows.fingerprints, self._targets, self._weights)
+        return gram, self._work.start_for(self._task) if is_path_free else None
 
     def copy_rows(self, X: Matrix, rows: Indices) -> Matrix:
         """Some of the training rows in float64, deferred if a table has them."""
@@ -95,7 +94,7 @@ class SharedFit:
     def end(self, model: KernelModel, gram: Gram, is_optimal: bool) -> None:
         solution = None
         if is_optimal and self._ends_alike_by_any_path():
-            solution = Solution.of(model, self._task.C, self._weights)
+            solution = Solution.of(model, self._task.parameters.C, self._weights)
         self._work.record(self._task, solution, gram, len(model.support))
 
     def _ends_alike_by_any_path(self) -> bool:

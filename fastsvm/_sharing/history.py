@@ -26,27 +26,40 @@ FAR_SHARE_OF_ROWS = 0.15  # that only one of the two fits has
 OTHER_PARAMETERS = 0.05
 
 
-class Task(NamedTuple):
-    """What decides a fit's solution."""
+class Parameters(NamedTuple):
+    """Of a fit."""
 
     kind: object  # what must be the same in a fit to start from
     C: float
     gamma: float  # or a multiple of it
     others: object  # nu and epsilon
+
+    def distance_to(self, later: Self) -> float:
+        if self.kind != later.kind:
+            return inf
+        return (
+            _log_rise(self.C, later.C) / log(FAR_RISE_OF_C)
+            + _log_rise(*sorted([self.gamma, later.gamma])) / log(FAR_GAMMA_RATIO)
+            + OTHER_PARAMETERS * (self.others != later.others)
+        )
+
+
+class Task(NamedTuple):
+    """What decides a fit's solution."""
+
+    parameters: Parameters
     rows: Array  # a fingerprint of each training row
-    targets: Array  # a fingerprint of each one's target and weight
+    examples: Array  # one of each row with its target and weight. Repeated ones are numbered upward
+    index: Index  # of the examples
 
-    @staticmethod
-    def hash_targets(targets: Floats, sample_weight: Floats) -> Array:
-        # Negated, so that in a sum a target cannot trade places with a row's first entry.
-        return ~HashedRows.of(np.column_stack([targets, sample_weight])).fingerprints
-
-    def examples(self) -> Array:
-        """A key for each row together with its target. Repeated ones are numbered upward."""
-        keys: Array = self.rows + self.targets
-        order = np.argsort(keys)
-        keys[order] += (np.arange(len(keys)) - keys[order].searchsorted(keys[order])).view("u8")
-        return keys
+    @classmethod
+    def of(cls, parameters: Parameters, rows: Array, targets: Floats, weights: Floats) -> Self:
+        # Negated, so that in the sum a target cannot trade places with a row's first entry.
+        examples = rows + ~HashedRows.of(np.column_stack([targets, weights])).fingerprints
+        keys, positions = Index.of(examples)
+        keys += (np.arange(len(keys)) - keys.searchsorted(keys)).view(np.uint64)
+        examples[positions] = keys
+        return cls(parameters, rows, examples, Index(keys, positions))
 
 
 class Solution(NamedTuple):
@@ -69,40 +82,31 @@ class PastFit(NamedTuple):
     """A fit that has ended."""
 
     task: Task
-    rows: Index  # of the task's
-    examples: Array  # sorted: the sum of each row's two fingerprints
+    rows: Array  # the task's, sorted
     solution: Solution | None  # if it is safe to start from
     avoidable: float  # the cycles that a table would have saved it
     time: int  # on the clock of Tables
 
-    @classmethod
-    def of(cls, task: Task, solution: Solution | None, avoidable: float, time: int) -> Self:
-        examples = np.sort(task.rows + task.targets)
-        return cls(task, Index.of(task.rows), examples, solution, avoidable, time)
-
     @property
     def nbytes(self) -> int:
-        arrays = [self.task.rows, self.task.targets, *self.rows, self.examples]
+        arrays = [self.task.rows, self.task.examples, *self.task.index, self.rows]
         if self.solution:
             arrays += [self.solution.support, self.solution.dual_coef]
         return sum(array.nbytes for array in arrays)
 
-    def distance_by_parameters(self, task: Task) -> float:
-        ours = self.task
-        if self.solution is None or ours.kind != task.kind:
+    def distance_by_parameters(self, later: Parameters) -> float:
+        if self.solution is None:
             return inf
-        return (
-            _log_rise(ours.C, task.C) / log(FAR_RISE_OF_C)
-            + _log_rise(task.C, self.solution.least_C) / log(FAR_SHRINKAGE)
-            + _log_rise(*sorted([ours.gamma, task.gamma])) / log(FAR_GAMMA_RATIO)
-            + OTHER_PARAMETERS * (ours.others != task.others)
-        )
+        if self.task.parameters == later:
+            return 0
+        shrinkage = _log_rise(later.C, self.solution.least_C) / log(FAR_SHRINKAGE)
+        return self.task.parameters.distance_to(later) + shrinkage
 
     def distance_by_rows(self, rows: Array, examples: Array, n_rows: int) -> float:
         """Given samples of a task's. A row with another target rules the start out."""
-        share = share_among(self.examples, examples)
-        unshared = 1 - share * n_rows / max(n_rows, len(self.examples))
-        if unshared >= FAR_SHARE_OF_ROWS or share < self.rows.share_of(rows):
+        share = share_among(self.task.index.keys, examples)
+        unshared = 1 - share * n_rows / max(n_rows, len(self.rows))
+        if unshared >= FAR_SHARE_OF_ROWS or share < share_among(self.rows, rows):
             return inf
         return unshared / FAR_SHARE_OF_ROWS
 
@@ -126,7 +130,7 @@ class History:
         """The cycles that a table would have saved later fits that had such a share of the rows."""
         keys = sample(rows)
         fits = (fit for fit in self._fits if fit.avoidable and fit.time > since)
-        return sum(fit.avoidable for fit in fits if fit.rows.share_of(keys) >= least_share)
+        return sum(fit.avoidable for fit in fits if share_among(fit.rows, keys) >= least_share)
 
     def start_for(self, task: Task) -> DualStart | None:
         """The nearest solution, if any is near, cut down to the task's rows."""
@@ -136,16 +140,16 @@ class History:
         support, dual_coef, least_C = nearest.solution
         earlier = nearest.task
         if not np.array_equal(earlier.rows, task.rows):
-            positions = Index.of(task.examples()).find(earlier.examples()[support])
+            positions = task.index.find(earlier.examples[support])
             support, dual_coef = positions[positions >= 0], dual_coef[:, positions >= 0]
         # Scaling keeps the coefficients' sum, which clipping them to a smaller C would upset.
-        return DualStart(support, dual_coef * (task.C / least_C if least_C > task.C else 1))
+        C = task.parameters.C
+        return DualStart(support, dual_coef * (C / least_C if least_C > C else 1))
 
     def _nearest(self, task: Task) -> PastFit | None:
-        rows = sample(task.rows)
-        examples, nearest, least = rows + sample(task.targets), None, 1.0
-        distances = [fit.distance_by_parameters(task) for fit in self._fits]
-        for position in np.argsort(distances, kind="stable")[:MOST_COMPARED].tolist():
+        rows, examples, nearest, least = sample(task.rows), sample(task.examples), None, 1.0
+        distances = [fit.distance_by_parameters(task.parameters) for fit in self._fits]
+        for position in sorted(range(len(distances)), key=distances.__getitem__)[:MOST_COMPARED]:
             fit, distance = self._fits[position], distances[position]
             if distance >= least:
                 break

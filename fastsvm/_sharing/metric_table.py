@@ -1,6 +1,7 @@
 """The dot products or distances among some rows, from which any kernel of that metric follows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -77,7 +78,7 @@ class MetricTable:
     def n_sources(self) -> int:
         return self.values.n_sources
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return self.values.nbytes + n_bytes(self.rows.X) + BYTES_PER_ROW * len(self)
 

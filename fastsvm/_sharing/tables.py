@@ -94,10 +94,12 @@ class Tables:
     def nbytes(self) -> int:
         return sum(table.nbytes for table in self._uses)
 
-    def trim(self) -> None:
-        while self.nbytes > self.limit:
+    def trim(self) -> int:
+        """Come within the limit, and return the bytes in use, the row caches' included."""
+        while (taken := self.nbytes) > self.limit:
             self._drop(next(iter(self._uses)))
-        self.row_caches.trim(self.limit - self.nbytes)
+        self.row_caches.trim(self.limit - taken)
+        return taken + self.row_caches.nbytes
 
     def could_hold(self, X: Matrix) -> bool:
         return _bytes_of_table(X) <= self.limit

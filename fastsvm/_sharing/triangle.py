@@ -47,7 +47,7 @@ class Triangle(NamedTuple):
     @property
     def folded_share(self) -> float:
         """Of the sources' values: those that lie in their columns."""
-        return 1 - float(self.lengths.mean()) / len(self.addresses)
+        return 1 - int(self.lengths.sum()) / (self.n_sources * len(self.addresses))
 
     def with_predicted(self, kernel: Kernel, n_rows: int, n_threads: int) -> "Triangle":
         """Grown to `n_rows` with this kernel's values."""

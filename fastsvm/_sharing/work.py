@@ -66,8 +66,12 @@ class SharedWork:
         coordinates: Coordinates,
         labels: Floats | None,
         own_gram: Callable[[], Gram],
+        may_reorder: bool,
     ) -> tuple[Gram, HashedRows, Located | None]:
-        """The training rows' kernel matrix: from a table if that pays, and else `own_gram()`."""
+        """The training rows' kernel matrix: from a table if that pays, and else `own_gram()`.
+
+        `may_reorder` allows the solver another order of its variables, and so another path.
+        """
         if not (np.isfinite(formula.scale) and self._tables.could_hold(X)):
             return own_gram(), HashedRows.of(X), None
         with self._lock:
@@ -87,10 +91,13 @@ class SharedWork:
             self._note_use(found, n_fits=1)
         n_classes = 2 if labels is None else int(labels.max()) + 1
         problem_rows = 2 * len(found.places) // n_classes
-        gram = found.table.gram(formula, found.places, coordinates, problem_rows)
-        bytes_held = found.table.nbytes if self._uses_fits_cache else 0
-        is_eager = self._support_share >= EAGER_SUPPORT_SHARE
-        gram = replace(gram, bytes_held=bytes_held, row_caches=caches, expects_most_rows=is_eager)
+        gram = replace(
+            found.table.gram(formula, found.places, coordinates, problem_rows),
+            bytes_held=found.table.nbytes if self._uses_fits_cache else 0,
+            places=found.places if may_reorder else None,
+            expects_most_rows=self._support_share >= EAGER_SUPPORT_SHARE,
+            row_caches=caches,
+        )
         return gram, rows, found
 
     def defer(self, table: MetricTable, places: Indices) -> DeferredRows | None:
@@ -106,11 +113,12 @@ class SharedWork:
         """Remember a fit that has ended."""
         saving = 0 if isinstance(gram.kernel, MetricKernel) else gram.kernel.cost - LOOKUP_COST
         avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * n_support
+        rows = np.sort(task.rows)
         with self._lock:
             self._tables.clock += 1
             self._support_share = n_support / len(task.rows)
             self._tables.row_caches = gram.row_caches or self._tables.row_caches
-            self._history.add(PastFit.of(task, solution, avoidable, self._tables.clock))
+            self._history.add(PastFit(task, rows, solution, avoidable, self._tables.clock))
             self._trim()
 
     def decide(
@@ -148,8 +156,7 @@ class SharedWork:
         self._trim()
 
     def _trim(self) -> None:
-        self._tables.trim()
-        self._history.trim(self.limit - self._tables.nbytes - self._tables.row_caches.nbytes)
+        self._history.trim(self.limit - self._tables.trim())
 
 
 def _readable(X: Matrix) -> Matrix:

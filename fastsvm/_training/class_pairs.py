@@ -33,6 +33,11 @@ def batches(
 
     The caller solves each batch into `coef`, with a column per row, before it asks for the next.
     """
+    if len(counts) == 2:  # the general way would show in a small fit
+        signs, ends = np.repeat([1.0, -1.0], counts), np.array([0, len(members)])
+        only = Pairs(ends, counts[:1], members, signs)
+        yield PairBatch(gram, only, np.zeros(1, np.intp), np.zeros(len(members), np.intp))
+        return
     firsts, seconds = class_pairs(len(counts))
     is_left = counts[firsts] * counts[seconds] > 0
 
@@ -44,21 +49,20 @@ def batches(
         for chosen in np.split(machines, cuts) if len(machines) else []:
             yield _batch(part, chosen, members, counts)
 
-    if len(counts) > 2:
-        numbers = machine_numbers(len(counts))
-        is_tabulated, is_candidate = table_candidates(gram, counts)
-        if counts @ is_candidate > 2 * counts @ is_tabulated:
-            first, second = _pilot_pairs(np.flatnonzero(is_candidate & ~is_tabulated))
-            shares = []
-            for pilot in posed(gram, numbers[first, second - 1]):
-                yield pilot
-                is_support = coef[pilot.coef_rows, pilot.pairs.rows] != 0
-                shares += [part.mean() for part in np.split(is_support, pilot.pairs.starts[1:-1])]
-            if shares and tables_pay(gram, median_low(shares)):
-                is_tabulated = is_candidate
-        if is_tabulated.any():
-            for table, first, second in tables(gram, members, counts, is_tabulated):
-                yield from posed(table, numbers[first, second - 1])
+    numbers = machine_numbers(len(counts))
+    is_tabulated, is_candidate = table_candidates(gram, counts)
+    if counts @ is_candidate > 2 * counts @ is_tabulated:
+        first, second = _pilot_pairs(np.flatnonzero(is_candidate & ~is_tabulated))
+        shares = []
+        for pilot in posed(gram, numbers[first, second - 1]):
+            yield pilot
+            is_support = coef[pilot.coef_rows, pilot.pairs.rows] != 0
+            shares += [part.mean() for part in np.split(is_support, pilot.pairs.starts[1:-1])]
+        if shares and tables_pay(gram, median_low(shares)):
+            is_tabulated = is_candidate
+    if is_tabulated.any():
+        for table, first, second in tables(gram, members, counts, is_tabulated):
+            yield from posed(table, numbers[first, second - 1])
     yield from posed(gram, np.arange(len(firsts)))
 
 
