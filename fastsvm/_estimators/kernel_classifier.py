@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from fastsvm._estimators.kernel_svm import KernelSVM
 from fastsvm._estimators.probability_advice import AdviceIfMissing
-from fastsvm._inputs.validation import class_weights, encode_labels
+from fastsvm._inputs.validation import are_like_integer_labels, class_weights, encode_labels
 from fastsvm._model.attributes import signed
 from fastsvm._model.one_vs_one import class_scores, elect
 from fastsvm._model.probabilities import probabilities
@@ -112,6 +113,28 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
 
         votes_only = self.probability != "consistent" and not self.break_ties
         return self._from_decisions(X, finish, votes_only)
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """Compute the share of rows whose class is predicted correctly.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            As for `predict`.
+        y : array-like of shape (n_samples,)
+            The true classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        accuracy : float
+        """
+        predicted = self.predict(X)
+        # The metric's checks would outlast a small fit, and integers pass them all.
+        if sample_weight is None and are_like_integer_labels(y, predicted):
+            return int(np.count_nonzero(y == predicted)) / len(y)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     @_needs_probability
     def predict_proba(self, X: Data) -> Floats:

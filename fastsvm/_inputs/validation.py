@@ -29,6 +29,15 @@ def encode_labels(y: Array) -> tuple[Array, Indices]:
     return classes, classes.searchsorted(y)
 
 
+def are_like_integer_labels(first: Data, second: Data) -> bool:
+    """Whether both are plain vectors of integers or booleans, and equally long."""
+    return (
+        type(first) is type(second) is np.ndarray
+        and first.shape == second.shape == (first.size,)
+        and {first.dtype.kind, second.dtype.kind} <= set("biu")
+    )
+
+
 def class_weights(class_weight: dict[Any, float] | None, classes: Array) -> Floats:
     """Each class's entry, or 1. scikit-learn's own function reads the label "02" as a number."""
     given, labels = class_weight or {}, classes.tolist()

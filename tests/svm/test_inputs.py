@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import violation
 from samples import KERNEL_ESTIMATORS, data_for, decisions, dense, text_like
+from sklearn.metrics import accuracy_score
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fastsvm import SVC, SVR, NuSVC
@@ -263,3 +264,17 @@ def test_repeated_sparse_entries_that_add_up_to_infinity_are_refused():
     for call in lambda: model.fit(X, [0, 1, 0, 1]), lambda: model.predict(X):
         with pytest.raises(ValueError, match="infinity"):
             call()
+
+
+@pytest.mark.parametrize("fitted", [int, bool, np.uint8, float, str])
+@pytest.mark.parametrize("form", [np.asarray, list, lambda y: y[:, None]])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_score_is_scikit_learn_s_accuracy(fitted, form, is_weighted):
+    X, y = data_for(SVC(), 60, 3, n_classes=2)
+    labels, weights = (y > 0).astype(fitted), np.arange(60) if is_weighted else None
+    model, given = SVC().fit(X, labels), form(np.roll(labels, 1))
+    score = model.score(X, given, weights)
+    assert type(score) is float
+    assert 0 < score == accuracy_score(given, model.predict(X), sample_weight=weights) < 1
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        model.score(X, given[:1])
