@@ -50,7 +50,7 @@ class Task(NamedTuple):
     parameters: Parameters
     rows: Array  # a fingerprint of each training row
     examples: Array  # one of each row with its target and weight. Repeated ones are numbered upward
-    index: Index  # of the examples
+    by_example: Index
 
     @classmethod
     def of(cls, parameters: Parameters, rows: Array, targets: Floats, weights: Floats) -> Self:
@@ -89,7 +89,7 @@ class PastFit(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        arrays = [self.task.rows, self.task.examples, *self.task.index, self.rows]
+        arrays = [self.task.rows, self.task.examples, *self.task.by_example, self.rows]
         if self.solution:
             arrays += [self.solution.support, self.solution.dual_coef]
         return sum(array.nbytes for array in arrays)
@@ -104,7 +104,7 @@ class PastFit(NamedTuple):
 
     def distance_by_rows(self, rows: Array, examples: Array, n_rows: int) -> float:
         """Given samples of a task's. A row with another target rules the start out."""
-        share = share_among(self.task.index.keys, examples)
+        share = share_among(self.task.by_example.keys, examples)
         unshared = 1 - share * n_rows / max(n_rows, len(self.rows))
         if unshared >= FAR_SHARE_OF_ROWS or share < share_among(self.rows, rows):
             return inf
@@ -140,7 +140,7 @@ class History:
         support, dual_coef, least_C = nearest.solution
         earlier = nearest.task
         if not np.array_equal(earlier.rows, task.rows):
-            positions = task.index.find(earlier.examples[support])
+            positions = task.by_example.find(earlier.examples[support])
             support, dual_coef = positions[positions >= 0], dual_coef[:, positions >= 0]
         # Scaling keeps the coefficients' sum, which clipping them to a smaller C would upset.
         C = task.parameters.C

@@ -23,7 +23,7 @@ from fastsvm._sharing.rows import HashedRows, Index
 from fastsvm._sharing.triangle import Triangle
 from fastsvm._typing import Array, Floats, Indices, Matrix
 
-BYTES_PER_ROW = 56  # for its fingerprint, the index, its norms, and its address and length
+BYTES_PER_ROW = 64  # for its fingerprint, the index, its norms, and where its values are
 
 # The cycles that a kernel value takes from a table: for a problem whose part of it stays in the
 # processor's caches, and for one of more rows than that. The solver keeps the latter's kernel rows.

@@ -145,11 +145,11 @@ class Tables:
         self._uses[table] = Use(self.clock, use.n_fits + n_fits, use.store)
 
     def unfold_if_due(self, found: Located) -> Located:
-        """The same rows, in an unfolded table if theirs has served long enough and there is room."""
+        """The same rows, in an unfolded table if theirs has served long enough and room allows."""
         table, values = found.table, found.table.values
         if self._uses[table].n_fits < FITS_TO_UNFOLD or values.folded_share < LEAST_FOLDED:
             return found
-        if (room := self.limit - self.nbytes - values.unfolded_nbytes) < 0:
+        if (room := self.limit - self.nbytes - BYTES_PER_VALUE * table.n_sources**2) < 0:
             return found
         self.row_caches.trim(room)
         unfolded = replace(table, values=values.unfolded())

@@ -23,11 +23,12 @@ cdef class MetricKernel(Kernel):
 
     cdef object triangle  # keeps the memory behind the addresses alive
     cdef const uintptr_t[::1] addresses
-    cdef const Py_ssize_t[::1] lengths, sources, targets
+    cdef const Py_ssize_t[::1] strides, lengths, sources, targets
     cdef Formula formula
 
     def __init__(self, triangle, sources, targets, formula, double cost):
-        self.triangle, self.addresses, self.lengths = triangle, triangle.addresses, triangle.lengths
+        self.triangle, self.addresses = triangle, triangle.addresses
+        self.strides, self.lengths = triangle.strides, triangle.lengths
         self.sources, self.targets = sources, targets
         self.formula = compiled_formula(formula)
         self.cost, self.is_tabulated = cost, True
@@ -40,22 +41,23 @@ cdef class MetricKernel(Kernel):
 
     cdef Py_ssize_t pack_size(self, const Pack *pack, Precision precision) noexcept nogil:
         cdef Py_ssize_t length = whole_strips(pack.count)
-        cdef Py_ssize_t per_point = sizeof(double *) + sizeof(Py_ssize_t) + sizeof(uint8_t)
+        cdef Py_ssize_t per_point = sizeof(double *) + 2 * sizeof(Py_ssize_t) + sizeof(uint8_t)
         return length * per_point + 2 * (length // STRIP) * sizeof(Py_ssize_t)
 
     cdef void fill(self, Pack *pack, Precision precision) noexcept nogil:
-        cdef TablePoints points = points_in(pack)
+        cdef TablePoints points = self.points_in(pack)
         cdef Py_ssize_t j, place, strip, length = whole_strips(pack.count)
         for j in range(length):
             place, strip = self.targets[pack.rows[min(j, pack.count - 1)]], j // STRIP
-            points.places[j], points.rows[j] = place, <const double *> self.addresses[place]
+            points.values[j] = <const double *> self.addresses[place]
+            points.strides[j], points.places[j] = self.strides[place], place
             points.run_lengths[j] = 1
             if j % STRIP == 0 or place < points.first_places[strip]:
                 points.first_places[strip] = place
             if j % STRIP == 0 or place > points.last_places[strip]:
                 points.last_places[strip] = place
         for j in range(length - 1, 0, -1):
-            if points.places[j] == points.places[j - 1] + 1:
+            if follows(points, j):
                 points.run_lengths[j - 1] = min(points.run_lengths[j] + 1, UINT8_MAX)
 
     cdef void stage(self, Query *query, char *memory, Precision precision) noexcept nogil:
@@ -67,17 +69,27 @@ cdef class MetricKernel(Kernel):
         void **out
     ) except -1 nogil:
         loops_for(precision).look_up(
-            &self.formula, queries, n_queries, points_in(pack), whole_strips(pack.count), out
+            &self.formula, queries, n_queries, self.points_in(pack), whole_strips(pack.count), out
         )
         return 0
 
+    cdef inline TablePoints points_in(self, const Pack *pack) noexcept nogil:
+        cdef Py_ssize_t length = whole_strips(pack.count)
+        cdef TablePoints points
+        points.values = <const double **> pack.memory
+        points.strides = <Py_ssize_t *> (points.values + length)
+        points.places = points.strides + length
+        points.first_places = points.places + length
+        points.last_places = points.first_places + length // STRIP
+        points.run_lengths = <uint8_t *> (points.last_places + length // STRIP)
+        points.n_sources = self.lengths.shape[0]
+        return points
 
-cdef inline TablePoints points_in(const Pack *pack) noexcept nogil:
-    cdef Py_ssize_t length = whole_strips(pack.count)
-    cdef TablePoints points
-    points.rows = <const double **> pack.memory
-    points.places = <Py_ssize_t *> (points.rows + length)
-    points.first_places = points.places + length
-    points.last_places = points.first_places + length // STRIP
-    points.run_lengths = <uint8_t *> (points.last_places + length // STRIP)
-    return points
+
+cdef inline bint follows(TablePoints points, Py_ssize_t j) noexcept nogil:
+    """Whether point j's metrics lie right after those of the point before it."""
+    if points.places[j] != points.places[j - 1] + 1:
+        return False
+    return points.places[j] < points.n_sources or (
+        points.values[j] == points.values[j - 1] + 1 and points.strides[j] == points.strides[j - 1]
+    )

@@ -21,7 +21,8 @@ cdef enum:
 cdef enum Placing:
     AS_IS  # at [i, j]
     MIRRORED  # at [i, j] and [j, i]
-    LOWER  # at [j, i], if i <= j
+    TRANSPOSED  # at [j, i]
+    LOWER  # the same, if i <= j
 
 
 # The arguments of `fill_block`, for the sources from `start` to `stop`: a *chunk*.
@@ -54,7 +55,7 @@ cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nog
     while first < stop:
         count = min(<Py_ssize_t> GROUP, stop - first)
         (<Kernel> job.kernel).evaluate(job.queries + first - job.start, count, &pack, FLOAT64, tile)
-        for r in range(0 if job.placing == LOWER else count):
+        for r in range(count if job.placing in (AS_IS, MIRRORED) else 0):
             row = <double *> job.addresses[first + r]
             memcpy(row + column, tile[r], pack.count * sizeof(double))
         for j in range(0 if job.placing == AS_IS else pack.count):
@@ -103,11 +104,16 @@ def tabulate(Kernel kernel, sources, targets, int n_threads):
     return table
 
 
-def fill_lower(Kernel kernel, addresses, rows, columns, int n_threads):
-    """Set entry j of the row at addresses[i] to k(j, i), for i and j in these ranges, and j <= i.
+def tabulate_transposed(Kernel kernel, sources, targets, int n_threads):
+    """A row per target. A thread takes whole rows, so no two wait for one page of fresh memory."""
+    table = np.empty((len(targets), len(sources)))
+    blocks = [(0, len(sources), *ends) for ends in cut(0, len(targets), block_width(kernel))]
+    fill(kernel, sources, targets, blocks, addresses_of(table), TRANSPOSED, n_threads)
+    return table
 
-    A thread takes whole rows, so that no two wait for the same page of fresh memory.
-    """
+
+def fill_lower(Kernel kernel, addresses, rows, columns, int n_threads):
+    """As above, for the rows at `addresses`: entry j <= i of row i, for i and j in these ranges."""
     ends = cut(rows.start, rows.stop, block_width(kernel))
     blocks = [(columns.start, min(columns.stop, stop), start, stop) for start, stop in ends]
     sources, targets = np.arange(columns.stop), np.arange(rows.stop)
@@ -128,7 +134,7 @@ def extend_table(Kernel kernel, rows, table, Py_ssize_t n_known, int n_threads, 
 
 
 cdef Py_ssize_t block_width(Kernel kernel) noexcept:
-    """For a symmetric table."""
+    """For a table that gets values in their mirrored places."""
     if kernel.serial:
         return kernel.longest_pack
     return min(kernel.longest_pack, max(kernel.shortest_pack, NARROW_BLOCK))

@@ -141,7 +141,7 @@ def machine_sums(formula, double[:, ::1] metrics, const double[:, ::1] dual_coef
     cdef double[:, ::1] sums = result
     cdef double[::1] zeros = np.zeros(length + n_coef * n_rows)
     cdef double *parts = &zeros[length]  # per row of `dual_coef` and row of X
-    cdef Query no_features = Query(NULL, NULL, 0, 0, 0)
+    cdef Query no_features = Query(NULL, NULL, 0, 0, 0, 0)
     cdef Py_ssize_t c, r, j, first = 0
     cdef void *row
     with nogil:

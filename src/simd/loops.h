@@ -46,10 +46,12 @@ typedef struct {
 
 /* Points whose metrics are in a triangle. A query's `values` are then its own row of that. */
 typedef struct {
-    const double **rows;
-    ptrdiff_t *places;                     /* the numbers of those rows */
+    const double **values;                 /* each one's metric with the first source... */
+    ptrdiff_t *strides;                    /* ... and the step to that with the next */
+    ptrdiff_t *places;                     /* in the triangle */
     ptrdiff_t *first_places, *last_places; /* per strip: the smallest and the largest */
-    uint8_t *run_lengths;                  /* how many places from each on are consecutive */
+    uint8_t *run_lengths; /* how many points from each on have their metrics side by side */
+    ptrdiff_t n_sources;  /* the first place of a point that was only predicted */
 } TablePoints;
 
 /* The largest slope upward, where it is, and the smallest slope downward. */

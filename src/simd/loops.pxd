@@ -35,11 +35,13 @@ cdef extern from "loops.h" nogil:
         Py_ssize_t place
 
     ctypedef struct TablePoints:
-        const double **rows
+        const double **values
+        Py_ssize_t *strides
         Py_ssize_t *places
         Py_ssize_t *first_places
         Py_ssize_t *last_places
         uint8_t *run_lengths
+        Py_ssize_t n_sources
 
     ctypedef struct Extremes:
         double top

@@ -240,7 +240,7 @@ def test_other_labels_find_the_kernel_rows_of_the_last_fit():
         with shared_work(), pytest.MonkeyPatch.context() as patch:
             SVC().fit(X, y)
             (table,) = current_work()._tables._uses
-            table.values.sources[0][:] *= not wipes
+            table.values.source_rows[0][:] *= not wipes
             patch.setattr(supervisor._Supervisor, "_help", lambda self, paused: paused[:0])
             patch.setattr(supervisor, "first_pause", lambda *_, **__: np.array([100]))
             with pytest.warns(ConvergenceWarning):

@@ -19,6 +19,7 @@ HISTORIES = [
     [530],
     [1, 2, 129, 530],
     [300, -301, -530],
+    [100, -300, -500, -529, -530],
     [200, -260, -400, 400, 530],
     [200, -400, 0, -450, 500, -530],
     [300, 0, 530],
@@ -60,6 +61,5 @@ def test_any_rows_and_columns(history, dtype):
 def test_it_takes_the_memory_that_was_foreseen(history):
     triangle = grown(history)
     assert triangle.nbytes == BYTES_PER_VALUE * n_values(triangle.n_sources, N_ROWS)
-    predicted = sum(values.nbytes for values in triangle.predicted)
-    assert triangle.unfolded().nbytes == triangle.unfolded_nbytes + predicted
+    assert triangle.unfolded().nbytes == BYTES_PER_VALUE * triangle.n_sources * N_ROWS
     assert triangle.unfolded().folded_share == 0 < triangle.folded_share
