@@ -53,9 +53,9 @@ modules = {
   'predict': ['few_rows', 'platt', 'voting'],
   'smo': [
     'certificate', 'cross_validation', 'decomposition', 'extrapolation', 'feasibility',
-    'kernel_product', 'kernel_rows', 'row_cache', 'shard_parts', 'shrinking', 'solver', 'status',
-    'steps', 'subproblem', 'sweep_order', 'sweeps', 'transform_product', 'warm_start',
-    'working_set',
+    'kernel_product', 'kernel_rows', 'mirroring', 'row_cache', 'shard_parts', 'shrinking', 'solver',
+    'status', 'steps', 'subproblem', 'sweep_order', 'sweeps', 'transform_product',
+    'warm_start', 'working_set',
   ],
 }
 dependencies = {'loops': vector_loops}

@@ -133,4 +133,4 @@ class Run(NamedTuple):
     rescale: bool  # whether to start from the best multiple of the coefficients
     float32: bool  # whether to try that precision first
     n_threads: int
-    order: Indices | None  # in which to hold the variables of a lone problem, if not as given
+    order: Indices | None  # in which to hold each problem's variables, if not as given

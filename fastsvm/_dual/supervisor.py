@@ -129,9 +129,11 @@ class _Supervisor:
 
     def _order(self) -> Indices | None:
         """That of the kernel's table, which is quickest to read, and the same for any labels."""
-        if self.gram.places is None or len(self.problems) > 1:
+        if (places := self.gram.places) is None:
             return None
-        return np.argsort(self.gram.places[self.problems.rows], kind="stable")
+        offsets = np.arange(len(self.problems)) * (places.max() + 1)
+        keys = offsets.repeat(self.problems.sizes) + places[self.problems.rows]
+        return keys.argsort(kind="stable")
 
     def _report(self) -> None:
         if self.watch is not None:

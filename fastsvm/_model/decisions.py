@@ -73,7 +73,11 @@ def decide_by_table(
 ) -> Array:
     """`decide` for rows in a table. `kernel_to` goes from the support vectors to some places."""
     method = SumMethod(lambda block: _sums(model, kernel_to(block), len(block)), 1)
-    return decide(model, places, finish, method)
+    order = places.argsort()  # neighbours in the table are read together
+    in_order = decide(model, places[order], finish, method)
+    result = np.empty_like(in_order)
+    result[order] = in_order
+    return result
 
 
 def _sums(

@@ -95,7 +95,7 @@ class SharedFit:
         solution = None
         if is_optimal and self._ends_alike_by_any_path():
             solution = Solution.of(model, self._task.parameters.C, self._weights)
-        self._work.record(self._task, solution, gram, len(model.support))
+        self._work.record(self._task, solution, gram, model.dual_coef)
 
     def _ends_alike_by_any_path(self) -> bool:
         return bool(self._estimator.max_iter == -1)

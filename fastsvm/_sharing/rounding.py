@@ -21,9 +21,10 @@ def tabulated_bounds(formula: Formula, norms: Floats, n_terms: int) -> ValueBoun
         return bounds_from_norms(formula, norms, n_terms * ROUNDOFF[1] / ROUNDOFF + [[1], [0]])
     gamma = -formula.scale / LOG2_E
     metric = (n_terms + 20) * (4 * gamma * norms + 6) + gamma * n_terms * SMALLEST[1]
-    sigma = metric * ROUNDOFF[1] + ROUNDOFF
-    errors = np.where(sigma < 0.5, sigma / (1 - sigma), 1) + DECAY_ROUNDINGS * ROUNDOFF
-    return ValueBounds(np.ones(len(norms)), np.sqrt(errors))
+    sigma = (metric + 1) * ROUNDOFF[1]
+    errors = np.where(sigma < 0.5, sigma / (1 - sigma), 1) + DECAY_ROUNDINGS * ROUNDOFF[1]
+    # A value is at most 1, so float32 moves it by half of its roundoff at most.
+    return ValueBounds(np.ones(len(norms)), np.sqrt([errors + ROUNDOFF[0] / 2, errors]))
 
 
 def weight_vector_roundings(X: Matrix) -> int:

@@ -31,15 +31,16 @@ FEWEST_TO_LOOK_UP = 32
 # A fit goes over its support vectors' kernel rows about this often, in float32's terms.
 PASSES_PER_FIT = 2
 
-# A triangle gives scattered kernel rows at this share of the speed at which it gives all in order.
-EAGER_SUPPORT_SHARE = 0.4
+# With this share of support vectors, their kernel rows take as long to read one by one as all rows
+# take at once.
+EAGER_SUPPORT_SHARE = 0.2
 
 
 class SharedWork:
     """Tables of metrics, and a history of fits, within `limit` bytes together.
 
     With `uses_fits_cache`, a table takes the place of as much of a fit's own `cache_size`.
-    `_support_share` is that of the last fit's rows, and the best guess at the next one's.
+    `_support_share` is that of the last fit's problems, and the best guess at the next one's.
     """
 
     def __init__(self, limit: int, uses_fits_cache: bool = False) -> None:
@@ -109,14 +110,14 @@ class SharedWork:
         with self._lock:
             return self._history.start_for(task)
 
-    def record(self, task: Task, solution: Solution | None, gram: Gram, n_support: int) -> None:
+    def record(self, task: Task, solution: Solution | None, gram: Gram, dual_coef: Floats) -> None:
         """Remember a fit that has ended."""
         saving = 0 if isinstance(gram.kernel, MetricKernel) else gram.kernel.cost - LOOKUP_COST
-        avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * n_support
+        avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * dual_coef.shape[1]
         rows = np.sort(task.rows)
         with self._lock:
             self._tables.clock += 1
-            self._support_share = n_support / len(task.rows)
+            self._support_share = np.count_nonzero(dual_coef) / (len(dual_coef) * len(rows))
             self._tables.row_caches = gram.row_caches or self._tables.row_caches
             self._history.add(PastFit(task, rows, solution, avoidable, self._tables.clock))
             self._trim()

@@ -6,7 +6,7 @@ from libc.stdint cimport UINT8_MAX, uint8_t, uintptr_t
 from fastsvm._core.kernels.formula_kernel cimport compiled_formula
 from fastsvm._core.kernels.kernel cimport Kernel, Pack
 from fastsvm._core.simd.loops cimport (
-    STRIP, Formula, Precision, Query, TablePoints, ceil_div, loops_for, whole_strips
+    FLOAT64, STRIP, Formula, Precision, Query, TablePoints, ceil_div, loops_for, whole_strips
 )
 
 cdef enum:
@@ -17,8 +17,8 @@ cdef enum:
 cdef class MetricKernel(Kernel):
     """k(i, j) = shape(scale * the triangle's value for sources[i] and targets[j] + offset).
 
-    The shape's argument is computed in float64, and rounded once for float32. The triangle is that
-    of fastsvm/_sharing/triangle.py.
+    A value is computed in float64, and rounded once for float32. The triangle is that of
+    fastsvm/_sharing/triangle.py.
     """
 
     cdef object triangle  # keeps the memory behind the addresses alive
@@ -68,8 +68,9 @@ cdef class MetricKernel(Kernel):
         self, const Query *queries, Py_ssize_t n_queries, const Pack *pack, Precision precision,
         void **out
     ) except -1 nogil:
-        loops_for(precision).look_up(
-            &self.formula, queries, n_queries, self.points_in(pack), whole_strips(pack.count), out
+        loops_for(FLOAT64).look_up(
+            &self.formula, queries, n_queries, self.points_in(pack), whole_strips(pack.count),
+            precision != FLOAT64, out
         )
         return 0
 

@@ -3,11 +3,14 @@
  * A query's own row is read from start to end, several neighbours at once, and so is its row of a
  * rectangle of predicted points. The other points have their values in the query's column. That is
  * read a strip at a time for all queries, since neighbouring queries share its cache lines.
+ *
+ * Only the float64 tables have this loop. It also gives floats, each with a single rounding, whose
+ * errors are so small that most proofs need recompute nothing.
  */
+#if BITS == 64
 
 enum {
-    INTO_L2 = 2, /* a prefetch's locality. That cache can have more requests under way than L1 */
-    VALUES_AHEAD = 256, /* so many take about as long as a fetch from main memory */
+    VALUES_AHEAD = 512, /* so many take about as long as a fetch from main memory */
     LINE_VALUES = PANEL_BYTES / sizeof(double),
 };
 
@@ -46,19 +49,28 @@ INLINE wide metrics_at(const Part part, const Query *query, const Query *later, 
 }
 
 INLINE void look_up_strip(const Shape shape, const Part part, const Formula *formula, Query query,
-                          const Query *later, TablePoints points, ptrdiff_t start, real *out) {
+                          const Query *later, TablePoints points, ptrdiff_t start, int to_floats,
+                          void *out) {
     const wide scale = splat_wide(formula->scale), offset = splat_wide(formula->offset);
     const int64_t degree = formula->degree;
-    for (ptrdiff_t j = start; j < start + STRIP; j += WIDE_LANES)
-        store_narrowed(out + j, scale * metrics_at(part, &query, later, points, j) + offset);
-    for (ptrdiff_t j = start; j < start + STRIP; j += LANES)
-        store(out + j, shaped(shape, load(out + j), degree));
+    double arguments[STRIP];
+    for (ptrdiff_t j = 0; j < STRIP; j += LANES)
+        store(arguments + j, scale * metrics_at(part, &query, later, points, start + j) + offset);
+    for (ptrdiff_t j = 0; j < STRIP; j += LANES) {
+        const vec t = load(arguments + j), values = shaped(shape, t, degree);
+        const ivec is_kept = shape == DECAY ? (ivec)(t > splat(LEAST_FLOAT_EXPONENT)) : ~(ivec){0};
+        if (to_floats)
+            store_narrowed((float *)out + start + j, (vec)((ivec)values & is_kept));
+        else
+            store((double *)out + start + j, values);
+    }
 }
 
 INLINE void look_up_shaped(const Shape shape, const Formula *formula, const Query *queries,
-                           ptrdiff_t n_queries, TablePoints points, ptrdiff_t length, void **out) {
+                           ptrdiff_t n_queries, TablePoints points, ptrdiff_t length,
+                           int to_floats, void **out) {
 #define LOOK_UP(part, later) \
-    look_up_strip(shape, part, formula, queries[r], later, points, start, out[r])
+    look_up_strip(shape, part, formula, queries[r], later, points, start, to_floats, out[r])
     const ptrdiff_t ahead = 1 + VALUES_AHEAD / length;
     for (ptrdiff_t r = 0; r < n_queries; r++) {
         const Query copy = queries[r + ahead < n_queries ? r + ahead : r];
@@ -89,8 +101,14 @@ INLINE void look_up_shaped(const Shape shape, const Formula *formula, const Quer
 }
 
 static void look_up(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
-                    TablePoints points, ptrdiff_t length, void **out) {
-#define WITH_SHAPE(shape) look_up_shaped(shape, formula, queries, n_queries, points, length, out)
+                    TablePoints points, ptrdiff_t length, int to_floats, void **out) {
+#define WITH_SHAPE(shape) \
+    look_up_shaped(shape, formula, queries, n_queries, points, length, to_floats, out)
     WITH_CONSTANT_SHAPE(formula->shape, WITH_SHAPE)
 #undef WITH_SHAPE
 }
+
+#define LOOKUP_LOOP look_up
+#else
+#define LOOKUP_LOOP NULL
+#endif

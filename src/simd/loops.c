@@ -9,9 +9,10 @@
 #include "slopes.h"
 #include "summaries.h"
 #include "tile.h"
+#include "transpose.h"
 
 const Loops TABLE = {
-    tile, look_up, compare_in_place, fingerprint, add_moments,
+    tile, LOOKUP_LOOP, mirror, compare_in_place, fingerprint, add_moments,
     accumulate, accumulate_compensated, accumulate_each_compensated,
     scan, shift_slopes, best_partner,
     GRIDDING_LOOPS,

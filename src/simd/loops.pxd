@@ -77,7 +77,10 @@ cdef extern from "loops.h" nogil:
         ) noexcept nogil
         void (*look_up)(
             const Formula *formula, const Query *queries, Py_ssize_t n_queries, TablePoints points,
-            Py_ssize_t length, void **out
+            Py_ssize_t length, bint to_floats, void **out
+        ) noexcept nogil
+        void (*mirror)(
+            void **rows, Py_ssize_t start, Py_ssize_t first, Py_ssize_t stop
         ) noexcept nogil
         void (*compare_in_place)(
             Metric metric, Strided rows, Strided points, Py_ssize_t width, double *out,
@@ -129,11 +132,14 @@ cdef extern from * nogil:
     void prefetch_into "__builtin_prefetch"(const void *address, bint to_write, int level) noexcept
 
 
-cdef inline void prefetch_span(const void *start, Py_ssize_t size) noexcept nogil:
-    """Into the L2 cache, which can have more requests under way than L1."""
-    cdef Py_ssize_t line
+cdef inline void prefetch_rows(
+    void **rows, Py_ssize_t n_rows, Py_ssize_t first, Py_ssize_t size
+) noexcept nogil:
+    """These bytes of each, into the L2 cache, which can have more requests under way than L1."""
+    cdef Py_ssize_t line, r
     for line in range(1 + size // PANEL_BYTES):
-        prefetch_into(<const char *> start + line * PANEL_BYTES, False, 2)
+        for r in range(n_rows):
+            prefetch_into(<const char *> rows[r] + first + line * PANEL_BYTES, False, 2)
 
 
 # Kernel values are held in either precision, chosen at run time.

@@ -15,7 +15,8 @@ static const real EXP2_SERIES[] = {
 enum {
     MANTISSA_BITS = BY_PRECISION(23, 52),
     /* Below this power of two a value counts as zero, well before products turn subnormal. */
-    LEAST_EXPONENT = BY_PRECISION(-80, -960),
+    LEAST_FLOAT_EXPONENT = -80,
+    LEAST_EXPONENT = BY_PRECISION(LEAST_FLOAT_EXPONENT, -960),
 };
 
 /* Splits t into a whole number n and a fraction f. Returns 2^f - 1, and sets *scale to 2^n. */

@@ -45,11 +45,12 @@ typedef uint64_t word;
 
 enum { LANES = VECTOR_BYTES / sizeof(real), WIDE_LANES = VECTOR_BYTES / sizeof(double) };
 
+enum { INTO_L2 = 2 }; /* a prefetch's locality. That cache has more requests under way than L1 */
+
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef integer ivec __attribute__((vector_size(VECTOR_BYTES)));
 typedef word bits __attribute__((vector_size(VECTOR_BYTES)));
 typedef double wide __attribute__((vector_size(VECTOR_BYTES)));
-typedef real narrow __attribute__((vector_size(WIDE_LANES * sizeof(real))));
 
 INLINE vec splat(real x) { return x - (vec){0}; }
 INLINE wide splat_wide(double x) { return x - (wide){0}; }
@@ -87,14 +88,14 @@ INLINE wide load_widened(const real *from) {
 #elif BITS == 32 && VECTOR_BYTES == 32
     return _mm256_cvtps_pd(_mm_loadu_ps(from));
 #else
-    narrow v;
+    real v __attribute__((vector_size(WIDE_LANES * sizeof(real))));
     memcpy(&v, from, sizeof v);
     return __builtin_convertvector(v, wide);
 #endif
 }
 
-/* The doubles as WIDE_LANES reals. */
-INLINE void store_narrowed(real *to, wide v) {
+INLINE void store_narrowed(float *to, wide v) {
+    typedef float narrow __attribute__((vector_size(WIDE_LANES * sizeof(float))));
     const narrow rounded = __builtin_convertvector(v, narrow);
     memcpy(to, &rounded, sizeof rounded);
 }
@@ -135,6 +136,19 @@ INLINE ivec lane_numbers(void) {
     ivec numbers = {0};
     UNROLLED for (int lane = 0; lane < LANES; lane++) numbers[lane] = lane;
     return numbers;
+}
+
+/* The lanes of a and b in turn, from their first halves or their second. */
+INLINE vec interleaved(vec a, vec b, const int half) {
+#ifdef __clang__
+    vec mixed = a;
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+        mixed[lane] = (lane % 2 ? b : a)[(half * LANES + lane) / 2];
+    return mixed;
+#else /* gcc would move each lane on its own */
+    const ivec lanes = lane_numbers();
+    return __builtin_shuffle(a, b, (lanes % 2) * LANES + (half * LANES + lanes) / 2);
+#endif
 }
 
 /* The largest lane, in every lane. The compiler turns each exchange into one shuffle. */

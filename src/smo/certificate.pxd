@@ -27,6 +27,7 @@ cdef inline void record_update(Drift *drift, Py_ssize_t row, double change) noex
 
 cdef void reset_errors(Subproblem *sub, Drift *drift, double error) noexcept nogil
 cdef void bound_errors(Subproblem *sub, Drift *drift, const double *error_factors) noexcept nogil
+cdef double largest_error(const Subproblem *sub) noexcept nogil
 cdef bint could_hide_violation(
     const Subproblem *sub, Py_ssize_t i, double error, double tol
 ) noexcept nogil

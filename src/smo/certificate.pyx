@@ -52,6 +52,14 @@ cdef void bound_errors(Subproblem *sub, Drift *drift, const double *error_factor
     restart(drift, sub)
 
 
+cdef double largest_error(const Subproblem *sub) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double largest = 0
+    for i in range(sub.n):
+        largest = max(largest, sub.error[i])
+    return largest
+
+
 cdef bint could_hide_violation(
     const Subproblem *sub, Py_ssize_t i, double error, double tol
 ) noexcept nogil:

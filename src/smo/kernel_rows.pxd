@@ -39,6 +39,8 @@ cdef class KernelRows:
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
     cdef int copy_from(self, Worker worker, KernelRows parent) except -1 nogil
     cdef int complete(self, Worker worker) except -1 nogil
+    cdef bint mirroring_pays(self, Py_ssize_t n_missing) noexcept nogil
+    cdef int fill_all(self, Worker worker) except -1 nogil
     cdef int subtract_from_gradient(
         self, Worker worker, Variables moved, const double *changes
     ) except -1 nogil

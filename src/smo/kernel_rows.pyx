@@ -8,8 +8,9 @@ cimport cython
 
 from fastsvm._core.kernels.kernel cimport GROUP
 from fastsvm._core.simd.loops cimport (
-    FLOAT32, STRIP, Query, advance, ceil_div, loops_for, prefetch_span, value_size
+    FLOAT32, STRIP, Query, advance, ceil_div, loops_for, prefetch_rows, value_size
 )
+from fastsvm._core.smo.mirroring cimport fill_by_mirroring
 from fastsvm._core.smo.subproblem cimport find_extremes, is_free, scan
 
 from fastsvm._core import costs
@@ -17,11 +18,14 @@ from fastsvm._core import costs
 cdef double CACHED_VALUE = costs.CACHED_VALUE
 # A kernel is costly above this many cycles per value, where computing outweighs all other work.
 cdef double COSTLY = 8
+# Mirroring fills a whole matrix from a table in the time that this share of its rows takes alone.
+cdef double MIRRORED = 0.5
 
 cdef enum:
     # A strip's columns that lie within so many bytes of a row touch most of its cache lines. The
     # update needs the others next, and reading all in order is quicker than picking some.
     LONGEST_STREAMED = 10_000
+    STREAMS = 8  # rows fetched side by side, which main memory serves quicker than one by one
 
 
 # The arguments of `fill_pack`, which a parallel loop calls for each pack.
@@ -98,15 +102,16 @@ cdef struct RowCopy:
 
 cdef int copy_strip(void *context, Py_ssize_t strip, char *scratch) except -1 nogil:
     cdef RowCopy *job = <RowCopy *> context
-    cdef Py_ssize_t r, j, span, last = 0, start = strip * STRIP
+    cdef Py_ssize_t r, j, first, span, last = 0, start = strip * STRIP
     cdef Py_ssize_t places[STRIP]
     for j in range(STRIP):
         places[j] = max(job.places[start + j], 0)
         last = max(last, places[j])
-    span = (last + 1 - places[0]) * value_size(job.precision)
+    first = places[0] * value_size(job.precision)
+    span = (last + 1) * value_size(job.precision) - first
     for r in range(job.count):
-        if span <= LONGEST_STREAMED and r + 1 < job.count:
-            prefetch_span(advance(job.originals[r + 1], places[0], job.precision), span)
+        if span <= LONGEST_STREAMED and r % STREAMS == 0:
+            prefetch_rows(job.originals + r, min(<Py_ssize_t> STREAMS, job.count - r), first, span)
         if job.precision == FLOAT32:
             take(<const float *> job.originals[r], places, <float *> job.copies[r] + start)
         else:
@@ -226,9 +231,26 @@ cdef class KernelRows:
         for i in range(self.sub.n):
             missing[n_missing] = i
             n_missing += self.sub.parent_index[i] >= 0 and self.cache.find(i) == NULL
-        self.subtract_from_gradient(worker, Variables(missing, min(n_missing, room)), NULL)
+        if self.mirroring_pays(n_missing):
+            self.fill_all(worker)
+        else:
+            self.subtract_from_gradient(worker, Variables(missing, min(n_missing, room)), NULL)
         worker.arena.mark = mark
         return 0
+
+    cdef bint mirroring_pays(self, Py_ssize_t n_missing) noexcept nogil:
+        cdef Py_ssize_t n = self.sub.n
+        return self.kernel.is_tabulated and self.cache.capacity >= n and n_missing > MIRRORED * n
+
+    cdef int fill_all(self, Worker worker) except -1 nogil:
+        """The rows of padding too, since the others have their columns."""
+        cdef Py_ssize_t i, n = self.sub.n
+        cdef void **rows = <void **> worker.arena.take(n * sizeof(void *))
+        for i in range(n):
+            rows[i] = self.cache.find(i)
+            if rows[i] == NULL:
+                rows[i] = self.cache.admit(i)
+        return fill_by_mirroring(worker, self.kernel, self.precision, self.sub.rows, n, rows)
 
     cdef int subtract_from_gradient(
         self, Worker worker, Variables moved, const double *changes
@@ -237,10 +259,11 @@ cdef class KernelRows:
         cdef Py_ssize_t start = 0, length = self.kernel.chunk_length()
         while start < moved.count:
             self.visit_chunk(
-                worker, moved.indices + start, NULL if changes == NULL else changes + start,
-                min(length, moved.count - start)
+                worker, moved.indices + start, changes, min(length, moved.count - start)
             )
             start += length
+            if changes != NULL and start < moved.count:
+                changes += length
         find_extremes(self.sub)
         return 0
 

@@ -10,6 +10,7 @@ in float64. Each module here is called from those indented less:
       cross_validation   held-out decisions, for probabilities
         kernel_product     the gradient's updates
           kernel_rows        from row_cache, or computed by src/kernels
+            mirroring          all of them at once, from a table
 """
 
 cimport cython
@@ -19,11 +20,10 @@ from libc.string cimport memcpy
 from fastsvm._core.runtime.thread_team cimport ThreadTeam
 from fastsvm._core.simd.loops cimport FLOAT32, FLOAT64, Precision
 from fastsvm._core.smo.certificate cimport (
-    Drift, SlopeBounds, bound_errors, bound_slopes, recompute_doubtful, reset_errors
+    Drift, SlopeBounds, bound_errors, bound_slopes, largest_error, recompute_doubtful, reset_errors
 )
 from fastsvm._core.smo.cross_validation cimport CrossValidation, Problem
 from fastsvm._core.smo.feasibility cimport make_feasible, snap_remainders, sums_hold
-from fastsvm._core.smo.kernel_rows cimport LARGEST_WORKING_SET
 from fastsvm._core.smo.status cimport DIVERGED, OPTIMAL, OUT_OF_PRECISION, RUNNING, Progress
 from fastsvm._core.smo.subproblem cimport Subproblem, extract, multiplier, refresh, violation_of
 from fastsvm._core.smo.sweeps cimport SweepingDecomposition
@@ -33,6 +33,9 @@ from contextlib import suppress
 
 # In float32 the solver aims this far inside `tol`, so that a usual error needs no second attempt.
 cdef double HEADROOM = 0.9
+# A table's float32 values err so little that the solver may aim inside `tol` by the errors of both
+# extremes, and a little for their growth. Below this share of `tol`, recomputing is quicker.
+cdef double ROOM_PER_ERROR = 2.05, LOWEST_AIM = 0.5
 # A side's sum may miss its total by this share of its terms. Steps seldom let it drift as far.
 cdef double SUM_TOLERANCE = 1e-11
 
@@ -121,7 +124,7 @@ cdef class Solver(SweepingDecomposition):
         given.coef, given.gradient = &self.batch.coef[first], &self.batch.gradient[first]
         given.error = given.gradient  # any values, until `start` sets them
         for i in range(n):
-            everything[i] = i if self.batch.order is None else self.batch.order[i]
+            everything[i] = i if self.batch.order is None else self.batch.order[first + i] - first
         extract(&self.whole, &given, everything, n, self.arena)
         self.problem = Problem(
             index, first, &self.batch.linear[first], &self.batch.totals[index, 0],
@@ -145,15 +148,15 @@ cdef class Solver(SweepingDecomposition):
                 sub.coef[i], sub.gradient[i] = 0, self.problem.linear[max(sub.parent_index[i], 0)]
             refresh(sub)
         reset_errors(sub, &self.drift, INFINITY if self.batch.gradient_known else 0)
+        if self.batch.expects_most_rows and not self.batch.gradient_known:
+            self.rows.bind_unless_bound(self, sub, self.precision)
+            if self.rows.cache.capacity >= sub.n:
+                self.rows.complete(self)
         self.move_to(sub, coef)
         if self.batch.rescale:
             self.update_errors()
             rescale(sub, self.problem.linear, self.drift.lengths)
             memcpy(self.drift.start, sub.coef, sub.n * sizeof(double))
-        if self.batch.expects_most_rows and sub.n > LARGEST_WORKING_SET and not sub.n_support:
-            self.rows.bind_unless_bound(self, sub, self.precision)
-            if self.rows.cache.capacity >= sub.n:
-                self.rows.complete(self)
         self.progress.n_support = sub.n_support
         self.arena.mark = mark
         return 0
@@ -177,6 +180,8 @@ cdef class Solver(SweepingDecomposition):
         while n_attempts < ATTEMPTS:
             self.status, self.resolution = RUNNING, 0
             self.optimise(&self.whole, aim, INFINITY)
+            if is_float32 and self.kernel.is_tabulated:
+                self.make_room_for_errors()
             status = self.status
             if is_float32 and (status != RUNNING or self.resolution > tol):
                 return OUT_OF_PRECISION if status == RUNNING else status
@@ -191,15 +196,29 @@ cdef class Solver(SweepingDecomposition):
             least = min(least, proved)
         return OUT_OF_PRECISION
 
+    cdef int make_room_for_errors(self) except -1 nogil:
+        """Go on until the proof need recompute nothing, where that is the cheaper of the two."""
+        self.update_errors()
+        cdef double tol = self.problem.tol, aim = tol - ROOM_PER_ERROR * largest_error(&self.whole)
+        if aim >= LOWEST_AIM * tol:
+            self.optimise(&self.whole, aim, INFINITY)
+        return 0
+
     cdef double prove(self) except -1 nogil:
         """Record the multipliers and a proved bound on the violation. Returns that bound."""
+        self.repair_sums()
+        self.update_errors()
+        if not (self.kernel.is_tabulated and self.record_bounds() <= self.problem.tol):
+            recompute_doubtful(
+                &self.whole, self.problem.linear, self.problem.tol, self, self.product
+            )
+        return self.record_bounds()
+
+    cdef double record_bounds(self) noexcept nogil:
         cdef Subproblem *sub = &self.whole
         cdef Py_ssize_t s
         cdef SlopeBounds slopes
         cdef double centre, violation = 0
-        self.repair_sums()
-        self.update_errors()
-        recompute_doubtful(sub, self.problem.linear, self.problem.tol, self, self.product)
         for s in range(2):
             slopes = bound_slopes(sub, &sub.sides[s])
             centre = multiplier(sub, &sub.sides[s])

@@ -6,13 +6,14 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from core.test_rounding import COEF0, DATA, GAMMA, N_ROWS, computed_values, exact_values
-from guarantee.generator import generate
+from guarantee.generator import Case, generate
 from guarantee.kernel_oracle import needs_extended_precision
 from guarantee.verdicts import judge
-from samples import KERNELS
+from samples import KERNELS, data_for
+from searches import WIDE
 from sklearn.base import clone
 
-from fastsvm import shared_work
+from fastsvm import SVC, SVR, OneClassSVM, shared_work
 from fastsvm._core.simd.loops import PRECISIONS
 from fastsvm._kernels.formulas import FORMULAS
 from fastsvm._kernels.linear import Coordinates
@@ -66,3 +67,13 @@ def test_generated_fits_end_as_well_as_plain_ones(case, monkeypatch):
     verdict = judge_after_other_fits(case)
     assert not verdict.misses, str(case)
     assert not verdict.has_given_up or judge(case).has_given_up, str(case)
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR, OneClassSVM])
+@pytest.mark.parametrize("tol", [1e-3, 3e-4, 1e-4, 3e-5])
+def test_float32_errors_that_are_kept_count_in_the_bound(estimator, tol, tables):
+    """As `tol` falls, the errors fit in the headroom, then need more steps, then recomputing."""
+    X, y = data_for(estimator(), 800, WIDE, n_classes=2)
+    with shared_work():
+        verdict = judge(Case(0, "tame", [], estimator(tol=tol), X, y, None))
+    assert (verdict.ending, verdict.misses, sum(tables)) == ("optimal", [], len(X))
