@@ -27,7 +27,9 @@ INLINE void weigh(const int window, const Grid *grid, const GridPoint *point, We
     for (int axis = GRID_AXES - grid->n_axes; axis < GRID_AXES; axis++)
         UNROLLED for (int node = 0; node < window; node += LANES) {
             const vec distance = splat(point->place[axis]) - (steps + splat(node));
-            store(weights->along[axis] + node, decay(splat(grid->exponent) * distance * distance));
+            vec weight = splat(grid->exponent) * distance * distance;
+            decay(1, &weight, LEAST_EXPONENT);
+            store(weights->along[axis] + node, weight);
         }
 }
 

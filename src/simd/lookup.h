@@ -33,36 +33,49 @@ INLINE const double *address_of(const Part part, const Query *query, TablePoints
     return values + (is_in_row ? points.places[j] : steps);
 }
 
-/* The metrics of the points from j on. Also prefetches those of a `later` query, unless NULL. */
-INLINE wide metrics_at(const Part part, const Query *query, const Query *later, TablePoints points,
-                       ptrdiff_t j) {
-    if ((part == IN_ROW || part == IN_RECTANGLE) && points.run_lengths[j] >= WIDE_LANES) {
-        if (later) __builtin_prefetch(address_of(part, later, points, j), 0, INTO_L2);
-        return load_wide(address_of(part, query, points, j));
+INLINE int lie_side_by_side(const Part part, TablePoints points, ptrdiff_t j, int count) {
+    return (part == IN_ROW || part == IN_RECTANGLE) && points.run_lengths[j] >= count;
+}
+
+/* A strip's metrics, where they lie or else in `buffer`. Prefetches a `later` query's, if any. */
+INLINE const double *metrics_at(const Part part, const Query *query, const Query *later,
+                                TablePoints points, ptrdiff_t start, double *buffer) {
+    if (lie_side_by_side(part, points, start, STRIP)) {
+        if (later) UNROLLED for (int j = 0; j < STRIP; j += LINE_VALUES)
+            __builtin_prefetch(address_of(part, later, points, start) + j, 0, INTO_L2);
+        return address_of(part, query, points, start);
     }
-    wide metrics = {0};
-    UNROLLED for (int lane = 0; lane < WIDE_LANES; lane++) {
-        if (later) __builtin_prefetch(address_of(part, later, points, j + lane), 0, INTO_L2);
-        metrics[lane] = *address_of(part, query, points, j + lane);
+    for (ptrdiff_t j = start; j < start + STRIP; j += LANES) {
+        vec metrics = {0};
+        if (lie_side_by_side(part, points, j, LANES)) {
+            if (later) __builtin_prefetch(address_of(part, later, points, j), 0, INTO_L2);
+            metrics = load(address_of(part, query, points, j));
+        } else {
+            UNROLLED for (int lane = 0; lane < LANES; lane++) {
+                if (later) __builtin_prefetch(address_of(part, later, points, j + lane), 0, INTO_L2);
+                metrics[lane] = *address_of(part, query, points, j + lane);
+            }
+        }
+        store(buffer + j - start, metrics);
     }
-    return metrics;
+    return buffer;
 }
 
 INLINE void look_up_strip(const Shape shape, const Part part, const Formula *formula, Query query,
                           const Query *later, TablePoints points, ptrdiff_t start, int to_floats,
                           void *out) {
-    const wide scale = splat_wide(formula->scale), offset = splat_wide(formula->offset);
+    const vec scale = splat(formula->scale), offset = splat(formula->offset);
     const int64_t degree = formula->degree;
-    double arguments[STRIP];
-    for (ptrdiff_t j = 0; j < STRIP; j += LANES)
-        store(arguments + j, scale * metrics_at(part, &query, later, points, start + j) + offset);
-    for (ptrdiff_t j = 0; j < STRIP; j += LANES) {
-        const vec t = load(arguments + j), values = shaped(shape, t, degree);
-        const ivec is_kept = shape == DECAY ? (ivec)(t > splat(LEAST_FLOAT_EXPONENT)) : ~(ivec){0};
+    double buffer[STRIP];
+    const double *metrics = metrics_at(part, &query, later, points, start, buffer);
+    for (ptrdiff_t j = 0; j < STRIP; j += SHAPED_TOGETHER * LANES) {
+        vec t[SHAPED_TOGETHER];
+        FOR_EACH(v, SHAPED_TOGETHER) t[v] = scale * load(metrics + j + v * LANES) + offset;
+        apply_shape(shape, t, degree, to_floats ? LEAST_FLOAT_EXPONENT : LEAST_EXPONENT);
         if (to_floats)
-            store_narrowed((float *)out + start + j, (vec)((ivec)values & is_kept));
+            FOR_EACH(v, SHAPED_TOGETHER) store_narrowed((float *)out + start + j + v * LANES, t[v]);
         else
-            store((double *)out + start + j, values);
+            FOR_EACH(v, SHAPED_TOGETHER) store((double *)out + start + j + v * LANES, t[v]);
     }
 }
 

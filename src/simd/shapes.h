@@ -19,45 +19,63 @@ enum {
     LEAST_EXPONENT = BY_PRECISION(LEAST_FLOAT_EXPONENT, -960),
 };
 
-/* Splits t into a whole number n and a fraction f. Returns 2^f - 1, and sets *scale to 2^n. */
-INLINE vec split_exp2(vec t, vec *scale) {
+/* The functions below change up to so many vectors in place. A series is one long chain of steps
+ * that wait for each other, so several take their steps in turn. */
+enum { SHAPED_TOGETHER = 4 };
+
+#define FOR_EACH(v, count) UNROLLED for (int v = 0; v < (count); v++)
+
+/* Splits t into a whole number n and a fraction f. Sets `excess` to 2^f - 1, and `scale` to 2^n. */
+INLINE void split_exp2(const int count, const vec *t, vec *excess, vec *scale) {
     /* Adding this rounds to a whole number, and leaves it in the low bits as a biased exponent. */
     const vec rounder = splat(BY_PRECISION(0x1.8p23 + 127, 0x1.8p52 + 1023));
-    vec rounded = t + rounder, fraction = t - (rounded - rounder);
-    vec series = splat(EXP2_SERIES[0]);
+    vec fraction[SHAPED_TOGETHER];
+    FOR_EACH(v, count) {
+        const vec rounded = t[v] + rounder;
+        fraction[v] = t[v] - (rounded - rounder);
+        scale[v] = (vec)((bits)rounded << MANTISSA_BITS);
+        excess[v] = splat(EXP2_SERIES[0]);
+    }
     UNROLLED for (size_t k = 1; k < sizeof EXP2_SERIES / sizeof(real); k++)
-        series = madd(series, fraction, splat(EXP2_SERIES[k]));
-    *scale = (vec)((bits)rounded << MANTISSA_BITS);
-    return series * fraction;
+        FOR_EACH(v, count) excess[v] = madd(excess[v], fraction[v], splat(EXP2_SERIES[k]));
+    FOR_EACH(v, count) excess[v] *= fraction[v];
 }
 
-/* 2^min(t, 0). Rounding can leave a distance slightly negative, hence the clamp. */
-INLINE vec decay(vec t) {
-    vec scale, excess = split_exp2(smaller(splat(0), t), &scale);
-    return (vec)((ivec)madd(scale, excess, scale) & (ivec)(t > splat(LEAST_EXPONENT)));
+/* 2^min(t, 0), or zero from `least` down. Rounding can leave a distance slightly negative. */
+INLINE void decay(const int count, vec *t, real least) {
+    vec excess[SHAPED_TOGETHER], scale[SHAPED_TOGETHER];
+    FOR_EACH(v, count) t[v] = smaller(splat(0), t[v]);
+    split_exp2(count, t, excess, scale);
+    FOR_EACH(v, count)
+        t[v] = (vec)((ivec)madd(scale[v], excess[v], scale[v]) & (ivec)(t[v] > splat(least)));
 }
 
-INLINE vec power(vec base, int64_t degree) {
-    vec result = splat(1);
-    for (; degree > 0; degree >>= 1, base *= base)
-        if (degree & 1) result *= base;
-    return result;
+INLINE void power(const int count, vec *t, int64_t degree) {
+    vec base[SHAPED_TOGETHER];
+    FOR_EACH(v, count) base[v] = t[v], t[v] = splat(1);
+    for (; degree > 0; degree >>= 1) {
+        if (degree & 1) FOR_EACH(v, count) t[v] *= base[v];
+        FOR_EACH(v, count) base[v] *= base[v];
+    }
 }
 
 /* Through e^(-2|t|) - 1, which keeps its relative accuracy near zero. */
-INLINE vec hyperbolic_tangent(vec t) {
-    vec exponent = larger(splat(LEAST_EXPONENT), absolute(t) * splat(-2 / M_LN2));
-    vec scale, excess = split_exp2(exponent, &scale);
-    vec minus_one = madd(scale, excess, scale - splat(1));
-    vec magnitude = absolute(minus_one / (minus_one + splat(2)));
-    return (vec)((ivec)magnitude | ((ivec)t & (ivec)splat(-0.0)));
+INLINE void hyperbolic_tangent(const int count, vec *t) {
+    vec exponent[SHAPED_TOGETHER], excess[SHAPED_TOGETHER], scale[SHAPED_TOGETHER];
+    FOR_EACH(v, count)
+        exponent[v] = larger(splat(LEAST_EXPONENT), absolute(t[v]) * splat(-2 / M_LN2));
+    split_exp2(count, exponent, excess, scale);
+    FOR_EACH(v, count) {
+        const vec minus_one = madd(scale[v], excess[v], scale[v] - splat(1));
+        const vec magnitude = absolute(minus_one / (minus_one + splat(2)));
+        t[v] = (vec)((ivec)magnitude | ((ivec)t[v] & (ivec)splat(-0.0)));
+    }
 }
 
-INLINE vec shaped(const Shape shape, vec t, int64_t degree) {
-    return shape == DECAY   ? decay(t)
-           : shape == POWER ? power(t, degree)
-           : shape == TANH  ? hyperbolic_tangent(t)
-                            : t;
+INLINE void apply_shape(const Shape shape, vec *t, int64_t degree, real least_exponent) {
+    if (shape == DECAY) decay(SHAPED_TOGETHER, t, least_exponent);
+    if (shape == POWER) power(SHAPED_TOGETHER, t, degree);
+    if (shape == TANH) hyperbolic_tangent(SHAPED_TOGETHER, t);
 }
 
 /* Runs CALL(the shape as a constant), which gives each shape its own copy of an inlined loop. */

@@ -99,10 +99,15 @@ INLINE void shape_strip(const Shape shape, const Formula *formula, const Query *
     for (int r = 0; r < n_queries; r++) {
         const vec term = splat(queries[r].term);
         real *row = (real *)out[r] + column;
-        for (int j = 0; j < STRIP; j += LANES) {
-            /* The two terms are added first, which keeps the matrix exactly symmetric. */
-            vec t = madd(scale, load(row + j) + (term + load(terms + j)), offset);
-            store(row + j, shaped(shape, t, degree));
+        for (int j = 0; j < STRIP; j += SHAPED_TOGETHER * LANES) {
+            vec t[SHAPED_TOGETHER];
+            FOR_EACH(v, SHAPED_TOGETHER) {
+                /* The two terms are added first, which keeps the matrix exactly symmetric. */
+                const vec both = term + load(terms + j + v * LANES);
+                t[v] = madd(scale, load(row + j + v * LANES) + both, offset);
+            }
+            apply_shape(shape, t, degree, LEAST_EXPONENT);
+            FOR_EACH(v, SHAPED_TOGETHER) store(row + j + v * LANES, t[v]);
         }
     }
 }
