@@ -54,13 +54,13 @@ def training_rows(
     return canonical(X), y
 
 
-def prediction_rows(estimator: Any, X: Data) -> Data:
+def prediction_rows(estimator: Any, X: Data) -> tuple[Data, bool]:
+    """X validated, and whether the caller must still see to it that X has no NaN or infinity."""
     if callable(estimator.kernel):
-        return X
+        return X, False
     is_precomputed = estimator.kernel == "precomputed"
     if needs_no_conversion(estimator, X) and not (is_precomputed and sp.issparse(X)):
-        check_finite(estimator, X)
-    else:
-        sparse = False if is_precomputed else "csr"
-        X = validate_data(estimator, X, accept_sparse=sparse, dtype=READABLE_DTYPES, reset=False)
-    return canonical(X)
+        return canonical(X), True
+    sparse = False if is_precomputed else "csr"
+    X = validate_data(estimator, X, accept_sparse=sparse, dtype=READABLE_DTYPES, reset=False)
+    return canonical(X), False

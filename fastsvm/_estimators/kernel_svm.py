@@ -16,7 +16,7 @@ from fastsvm._core.smo.status import Status
 from fastsvm._estimators.base import Estimator, restored_on_error
 from fastsvm._estimators.kernel_inputs import prediction_rows, training_rows
 from fastsvm._inputs.scaling import oversized_columns
-from fastsvm._inputs.validation import row_weights
+from fastsvm._inputs.validation import check_finite, row_weights
 from fastsvm._kernels.choice import is_built_in
 from fastsvm._kernels.formulas import FORMULAS
 from fastsvm._model.attributes import (
@@ -162,7 +162,10 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
         """Apply `finish` to the model and to its decision values, as `decide` describes them."""
         if "support_" not in vars(self):  # the full check would slow a small prediction
             check_is_fitted(self, "support_")
-        model, X, work = read_model(self, may_defer=True), prediction_rows(self, X), current_work()
+        model, work = read_model(self, may_defer=True), current_work()
+        X, is_unchecked = prediction_rows(self, X)
         if work and (results := work.decide(model, X, partial(finish, model))) is not None:
-            return results
+            return results  # a table takes only finite rows
+        if is_unchecked:
+            check_finite(self, X)
         return decide(model, X, partial(finish, model), votes_only=votes_only)

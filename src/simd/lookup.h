@@ -52,7 +52,8 @@ INLINE const double *metrics_at(const Part part, const Query *query, const Query
             metrics = load(address_of(part, query, points, j));
         } else {
             UNROLLED for (int lane = 0; lane < LANES; lane++) {
-                if (later) __builtin_prefetch(address_of(part, later, points, j + lane), 0, INTO_L2);
+                if (later)
+                    __builtin_prefetch(address_of(part, later, points, j + lane), 0, INTO_L2);
                 metrics[lane] = *address_of(part, query, points, j + lane);
             }
         }

@@ -116,7 +116,7 @@ INLINE void shape_strip(const Shape shape, const Formula *formula, const Query *
 INLINE void prefetch_part(const real *strip, ptrdiff_t size, ptrdiff_t part, ptrdiff_t n_parts) {
     const ptrdiff_t length = size / PANEL / n_parts * PANEL;
     for (ptrdiff_t at = part * length; at < (part + 1) * length; at += PANEL)
-        __builtin_prefetch(strip + at, 0, 2);
+        __builtin_prefetch(strip + at, 0, INTO_L2);
 }
 
 static void tile(const Formula *formula, const Query *queries, ptrdiff_t n_queries,

@@ -190,6 +190,21 @@ def test_a_missing_value_among_known_rows_gets_the_usual_error(form, kernel, val
                 SVC(kernel=kernel, gamma=gamma).fit(form(spoilt), y)
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array, mostly_rare_columns])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
+def test_rows_to_predict_that_are_not_finite_never_join_a_table(value, form, kernel):
+    spoilt = X.copy()
+    spoilt[-1, -1] = value
+    with shared_work():
+        model = SVC(kernel=kernel).fit(form(X)[:100], y[:100])
+        for _ in range(4):
+            with pytest.raises(ValueError, match=r"Input X contains (NaN|infinity)"):
+                model.predict(form(spoilt)[100:])
+        (table,) = current_work()._tables._uses
+    assert len(table) == 100
+
+
 @pytest.mark.parametrize("form", [np.asarray, mostly_rare_columns])
 @pytest.mark.parametrize("fits_to_unfold", [0, 1, 2, 40])
 def test_rows_that_were_only_predicted_can_be_fitted_later(
