@@ -23,7 +23,7 @@ from fastsvm._sharing.rows import HashedRows, Index
 from fastsvm._sharing.triangle import Triangle
 from fastsvm._typing import Array, Floats, Indices, Matrix
 
-BYTES_PER_ROW = 64  # for its fingerprint, the index, its norms, and where its values are
+BYTES_PER_ROW = 72  # for its fingerprint, successor, index and norms, and where its values are
 
 # The cycles that a kernel value takes from a table: for a problem whose part of it stays in the
 # processor's caches, and for one of more rows than that. The solver keeps the latter's kernel rows.
@@ -32,7 +32,7 @@ NEAR_VALUE, FAR_VALUE, MOST_NEAR_ROWS = costs.STORED_VALUE + costs.SHAPE, 9, 100
 
 @dataclass(frozen=True, eq=False)
 class MetricTable:
-    """It never changes, so that a fit may read a table while a longer one is made."""
+    """Its values never change, so that a fit may read a table while a longer one is made."""
 
     formula: Formula  # of the largest scale for which values were computed
     rows: HashedRows  # a copy, since the user may change theirs
@@ -93,8 +93,14 @@ class MetricTable:
 
     def recognise(self, X: Matrix) -> tuple[HashedRows, Indices]:
         """The rows with their fingerprints, and where each is in the table, or -1."""
-        keys, places = recognise(X, threads_to_read(X), self.rows.X, self.index)
+        keys, places = recognise(X, threads_to_read(X), self.rows, self.index, self._successors)
+        self._successors[places[:-1]] = places[1:]
         return HashedRows(X, keys), places
+
+    @cached_property
+    def _successors(self) -> Indices:
+        """The place of the row that last came after each, as a hint. A spare entry is for -1."""
+        return np.full(len(self) + 1, -1, np.intp)
 
     def kernel(self, formula: Formula, sources: Indices, targets: Indices) -> MetricKernel:
         return MetricKernel(self.values, sources, targets, formula, NEAR_VALUE)

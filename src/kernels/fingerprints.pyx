@@ -3,7 +3,8 @@
 A row's *fingerprint* is a 64-bit hash: the sum over its entries of the product of their two halves,
 each offset by a key of the column. That is NH, from Black et al., "UMAC: fast and secure message
 authentication", 1999. Equal rows have equal fingerprints. The converse is only likely, so a
-match is confirmed entry by entry.
+match is confirmed entry by entry. Rows mostly come in the same order as before, so the row that
+last followed the previous one is tried first, which spares the hash.
 """
 
 from libc.stdint cimport uint64_t
@@ -24,8 +25,10 @@ cdef struct Recognition:
     Py_ssize_t *places
     void *known  # the rows to look among
     Py_ssize_t n_known
-    const uint64_t *known_fingerprints  # sorted
-    const Py_ssize_t *known_places  # of each of those
+    const uint64_t *known_fingerprints
+    const Py_ssize_t *successors  # per known row: the place of the likeliest next one, or -1
+    const uint64_t *sorted_fingerprints
+    const Py_ssize_t *sorted_places  # of each of those
 
 
 cdef inline uint64_t key_of(uint64_t column) noexcept nogil:
@@ -75,42 +78,50 @@ cdef Py_ssize_t place_of(const Recognition *job, Py_ssize_t i, double *buffers) 
     cdef Py_ssize_t place, half, at = 0, count = job.n_known
     while count > 1:  # a binary search without branches
         half = count // 2
-        at += half * (job.known_fingerprints[at + half - 1] < job.fingerprints[i])
+        at += half * (job.sorted_fingerprints[at + half - 1] < job.fingerprints[i])
         count -= half
-    if count == 0 or job.known_fingerprints[at] != job.fingerprints[i]:
+    if count == 0 or job.sorted_fingerprints[at] != job.fingerprints[i]:
         return -1
-    place = job.known_places[at]
+    place = job.sorted_places[at]
     return place if is_same_row(<Rows> job.rows, i, <Rows> job.known, place, buffers) else -1
 
 
 cdef int recognise_part(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
     cdef Recognition *job = <Recognition *> context
-    cdef Py_ssize_t i, length = (<Rows> job.rows).part_rows()
+    cdef Py_ssize_t i, place = -1, length = (<Rows> job.rows).part_rows()
+    cdef double *buffers = <double *> scratch
     for i in range(part * length, min((part + 1) * length, (<Rows> job.rows).n_rows)):
-        job.fingerprints[i] = fingerprint(<Rows> job.rows, i, job.keys, <double *> scratch)
-        job.places[i] = place_of(job, i, <double *> scratch)
+        place = -1 if place < 0 else job.successors[place]
+        if place >= 0 and is_same_row(<Rows> job.rows, i, <Rows> job.known, place, buffers):
+            job.fingerprints[i] = job.known_fingerprints[place]
+        else:
+            job.fingerprints[i] = fingerprint(<Rows> job.rows, i, job.keys, buffers)
+            place = place_of(job, i, buffers)
+        job.places[i] = place
     return 0
 
 
-def recognise(X, int n_threads=1, known=None, index=None):
+def recognise(X, int n_threads=1, known=None, index=None, successors=None):
     """Each row's fingerprint, and its place among the rows `known` or -1, in one pass over X.
 
-    Both matrices are dense and of one width, or both canonical CSR. `index` has the known rows'
-    fingerprints in ascending order, and the place of each.
+    `known` is a matrix and its fingerprints. `index` has those in ascending order, and the place of
+    each. Both matrices are dense and of one width, or both canonical CSR.
     """
-    cdef Rows rows = Rows(X), known_rows = None if known is None else Rows(known)
+    cdef Rows rows = Rows(X), known_rows = None if known is None else Rows(known[0])
     cdef Py_ssize_t k, width = rows.n_columns if rows.starts == NULL else 0
     cdef uint64_t[::1] found = np.empty(rows.n_rows, np.uint64), keys = np.empty(width, np.uint64)
     cdef Py_ssize_t[::1] places = np.empty(rows.n_rows, np.intp)
-    cdef const uint64_t[::1] listed
-    cdef const Py_ssize_t[::1] listed_places
+    cdef const uint64_t[::1] fingerprints, listed
+    cdef const Py_ssize_t[::1] listed_places, next_places = successors
     cdef Recognition job = Recognition(
-        <void *> rows, &keys[0], &found[0], &places[0], <void *> known_rows, 0, NULL, NULL
+        <void *> rows, &keys[0], &found[0], &places[0], <void *> known_rows, 0,
+        NULL, NULL, NULL, NULL
     )
     if known is not None:
-        listed, listed_places = index
-        job.n_known, job.known_fingerprints = len(listed), &listed[0]
-        job.known_places = &listed_places[0]
+        fingerprints, (listed, listed_places) = known[1], index
+        job.n_known, job.known_fingerprints = len(listed), &fingerprints[0]
+        job.successors = &next_places[0]
+        job.sorted_fingerprints, job.sorted_places = &listed[0], &listed_places[0]
     for k in range(width):
         keys[k] = key_of(k)
     run_loop(

@@ -8,7 +8,7 @@ from fastsvm._core.kernels.fingerprints import recognise
 from fastsvm._core.kernels.linear_sums import weight_vectors
 from fastsvm._core.kernels.moments import column_moments
 from fastsvm._core.kernels.row_copies import float64_rows
-from fastsvm._sharing.rows import Index
+from fastsvm._sharing.rows import HashedRows, Index
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
 
@@ -45,11 +45,16 @@ def test_copies_and_weight_vectors_are_numpy_s(shape, dtype):
 
 @pytest.mark.parametrize("form", [np.float64, np.float32, np.int8, sp.csr_array])
 @pytest.mark.parametrize("n_known", [1, 2, 3, 200])
-def test_rows_are_found_in_their_places_and_new_ones_are_not(form, n_known):
+@pytest.mark.parametrize("hints", ["none", "right", "wrong"])
+def test_rows_are_found_in_their_places_and_new_ones_are_not(form, n_known, hints):
     X, order = sample((257, 1_100), np.float64), np.random.default_rng(1).permutation(257)
-    known = (form if form is sp.csr_array else np.asarray)(X[:n_known])
-    _, places = recognise(form(X[order]), 3, known, Index.of(recognise(known)[0]))
-    np.testing.assert_array_equal(places, np.where(order < n_known, order, -1))
+    known = HashedRows.of((form if form is sp.csr_array else np.asarray)(X[:n_known]))
+    expected, successors = np.where(order < n_known, order, -1), np.full(n_known + 1, -1)
+    if hints != "none":
+        successors[expected[:-1]] = expected[1:] if hints == "right" else 0
+    keys, places = recognise(form(X[order]), 3, known, Index.of(known.fingerprints), successors)
+    np.testing.assert_array_equal(places, expected)
+    np.testing.assert_array_equal(keys, recognise(form(X[order]))[0])
 
 
 @pytest.mark.parametrize("form", [np.float64, np.float32, sp.csr_array])
@@ -57,5 +62,6 @@ def test_an_equal_fingerprint_is_not_enough(form):
     X = sample((9, 21), np.float64)
     known = X + np.outer(np.arange(9) % 2, np.arange(21) == 20) / 2
     known = sp.csr_array(known) if form is sp.csr_array else known
-    _, places = recognise(form(X), 1, known, Index.of(recognise(form(X))[0]))
+    keys, successors = recognise(form(X))[0], np.roll(np.arange(9), -1)
+    _, places = recognise(form(X), 1, (known, keys), Index.of(keys), successors)
     np.testing.assert_array_equal(places, [0, -1, 2, -1, 4, -1, 6, -1, 8])
