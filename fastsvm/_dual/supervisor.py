@@ -132,7 +132,7 @@ class _Supervisor:
         if (places := self.gram.places) is None:
             return None
         offsets = np.arange(len(self.problems)) * (places.max() + 1)
-        keys = offsets.repeat(self.problems.sizes) + places[self.problems.rows]
+        keys: Indices = offsets.repeat(self.problems.sizes) + places[self.problems.rows]
         return keys.argsort(kind="stable")
 
     def _report(self) -> None:
