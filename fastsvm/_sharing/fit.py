@@ -7,14 +7,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from fastsvm._core.kernels.moments import column_moments
 from fastsvm._inputs.validation import check_finite
-from fastsvm._kernels.formulas import Formula
+from fastsvm._kernels.formulas import FORMULAS, Formula
 from fastsvm._kernels.gram import Gram
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.deferred_rows import copy_rows
 from fastsvm._model.record import DualStart, KernelModel
+from fastsvm._runtime.threads import threads_to_read
 from fastsvm._sharing.blocks import current_work
-from fastsvm._sharing.history import Parameters, Solution, Task
+from fastsvm._sharing.history import Moments, Parameters, Solution, Task
+from fastsvm._sharing.rows import HashedRows
 from fastsvm._sharing.tables import Located
 from fastsvm._sharing.work import SharedWork
 from fastsvm._typing import Array, Floats, Indices, Matrix
@@ -34,6 +37,8 @@ class SharedFit:
     def __init__(self, work: SharedWork, estimator: Any) -> None:
         self._work, self._estimator = work, estimator
         self._found: Located | None = None
+        self._recalled: tuple[HashedRows, Located] | None = None
+        self._moments: Floats | None = None
 
     @classmethod
     def joining(cls, estimator: Any) -> Self | None:
@@ -51,6 +56,13 @@ class SharedFit:
             if isinstance(self._estimator, ClassifierMixin):
                 y = np.unique(y).searchsorted(y)
             self._targets = y.astype(np.float64)
+
+    def column_moments(self, X: Array) -> Floats:
+        """Of the training rows. Recognising them is a pass that `begin` then need not make."""
+        any_gamma = FORMULAS[self._estimator.kernel](0, 0, 1)
+        self._recalled, known = self._work.recall(X, any_gamma)
+        self._moments = column_moments(X, threads_to_read(X)) if known is None else known
+        return self._moments
 
     def begin(
         self,
@@ -70,8 +82,9 @@ class SharedFit:
         labels = self._targets if isinstance(estimator, ClassifierMixin) else None
         points = X if is_as_given else coordinates.points
         is_path_free = self._ends_alike_by_any_path()
+        recalled = self._recalled if is_as_given else None
         gram, rows, found = self._work.gram(
-            points, formula, coordinates, labels, checked_gram, may_reorder=is_path_free
+            points, formula, coordinates, labels, checked_gram, is_path_free, recalled
         )
         if found and is_as_given and isinstance(X, np.ndarray):
             self._found = found
@@ -95,7 +108,10 @@ class SharedFit:
         solution = None
         if is_optimal and self._ends_alike_by_any_path():
             solution = Solution.of(model, self._task.parameters.C, self._weights)
-        self._work.record(self._task, solution, gram, model.dual_coef)
+        moments = None
+        if self._found and self._moments is not None:
+            moments = Moments(self._found.key, self._moments)
+        self._work.record(self._task, solution, moments, gram, model.dual_coef)
 
     def _ends_alike_by_any_path(self) -> bool:
         return bool(self._estimator.max_iter == -1)

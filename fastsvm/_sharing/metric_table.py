@@ -43,6 +43,7 @@ class MetricTable:
     norms: Floats
     n_terms: int  # the most in any value's sum
     cost: float  # rough processor cycles to compute a float32 kernel value without the table
+    lineage: object  # shared with the tables that grow from it, where rows keep their places
 
     @classmethod
     def extending(
@@ -52,9 +53,9 @@ class MetricTable:
 
         With `to_fit`, all of them become sources.
         """
-        rows, values = added, Triangle()
+        rows, values, lineage = added, Triangle(), object()
         if base is not None:
-            rows, values = _stacked(base.rows, added), base.values
+            rows, values, lineage = _stacked(base.rows, added), base.values, base.lineage
             formula = max(formula, base.formula, key=lambda one: abs(one.scale))
         with np.errstate(all="ignore"):
             layout = Layout(formula, dense_if_cheap(rows.X))
@@ -69,7 +70,8 @@ class MetricTable:
         n_rows = len(rows.fingerprints)
         grown = values.with_sources if to_fit else values.with_predicted
         values = grown(layout.metric_kernel(), n_rows, threads_for(layout.cost * n_rows**2))
-        return cls(formula, rows, Index.of(rows.fingerprints), values, norms, n_terms, layout.cost)
+        index = Index.of(rows.fingerprints)
+        return cls(formula, rows, index, values, norms, n_terms, layout.cost, lineage)
 
     def __len__(self) -> int:
         return len(self.rows.fingerprints)

@@ -7,7 +7,6 @@ once those reach its price, which costs at most twice as much as the best choice
 
 from dataclasses import replace
 from typing import NamedTuple
-from weakref import ref
 
 import numpy as np
 
@@ -56,6 +55,11 @@ class Located(NamedTuple):
     def are_sources(self) -> bool:
         """Whether the table has all that a fit on these rows needs."""
         return bool(self.places.min() >= 0 and self.places.max() < self.table.n_sources)
+
+    @property
+    def key(self) -> object:
+        """Equal only for the very same rows in the same order, if none is missing."""
+        return self.table.lineage, self.places.tobytes()
 
 
 class Use(NamedTuple):
@@ -123,9 +127,12 @@ class Tables:
                     break
         return rows or HashedRows.of(X), best
 
+    def still_serves(self, found: Located, formula: Formula) -> bool:
+        return found.table in self._uses and found.table.suits(found.table.rows.X, formula)
+
     def take_row_caches(self, found: Located, formula: Formula) -> RowCaches:
         caches, self.row_caches = self.row_caches, RowCaches()
-        caches.switch_to((ref(self._uses[found.table].store), found.places.tobytes(), formula))
+        caches.switch_to((found.key, formula))
         return caches
 
     def defer(self, table: MetricTable, places: Indices) -> DeferredRows | None:

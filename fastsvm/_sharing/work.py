@@ -17,7 +17,7 @@ from fastsvm._kernels.linear import Coordinates
 from fastsvm._model.decisions import decide_by_table
 from fastsvm._model.deferred_rows import DeferredRows, undeferred
 from fastsvm._model.record import DualStart, KernelModel
-from fastsvm._sharing.history import History, PastFit, Solution, Task
+from fastsvm._sharing.history import History, Moments, PastFit, Solution, Task
 from fastsvm._sharing.metric_table import MetricTable
 from fastsvm._sharing.rows import HashedRows
 from fastsvm._sharing.tables import LOOKUP_COST, Located, Tables
@@ -60,6 +60,18 @@ class SharedWork:
             self.limit, self._tables.limit = limit, int(TABLES_SHARE * limit)
             self._trim()
 
+    def recall(
+        self, X: Matrix, formula: Formula
+    ) -> tuple[tuple[HashedRows, Located] | None, Floats | None]:
+        """Where a table has all these rows to fit, and their moments if a recent fit had them."""
+        with self._lock:
+            if not (self._tables.could_hold(X) and self._tables.suiting(X, formula)):
+                return None, None
+            rows, found = self._tables.locate(X, formula)
+            if found is None or not found.are_sources:
+                return None, None
+            return (rows, found), self._history.moments_for(found.key)
+
     def gram(
         self,
         X: Matrix,
@@ -68,15 +80,21 @@ class SharedWork:
         labels: Floats | None,
         own_gram: Callable[[], Gram],
         may_reorder: bool,
+        recalled: tuple[HashedRows, Located] | None,
     ) -> tuple[Gram, HashedRows, Located | None]:
         """The training rows' kernel matrix: from a table if that pays, and else `own_gram()`.
 
         `may_reorder` allows the solver another order of its variables, and so another path.
+        `recalled` is where `recall` found X.
         """
         if not (np.isfinite(formula.scale) and self._tables.could_hold(X)):
             return own_gram(), HashedRows.of(X), None
         with self._lock:
-            rows, found = self._tables.locate(X, formula)
+            found: Located | None
+            if recalled and self._tables.still_serves(recalled[1], formula):
+                rows, found = recalled
+            else:
+                rows, found = self._tables.locate(X, formula)
             if found is None or not found.are_sources:
                 gram = own_gram()
                 if gram.kernel.cost <= LOOKUP_COST:
@@ -110,7 +128,14 @@ class SharedWork:
         with self._lock:
             return self._history.start_for(task)
 
-    def record(self, task: Task, solution: Solution | None, gram: Gram, dual_coef: Floats) -> None:
+    def record(
+        self,
+        task: Task,
+        solution: Solution | None,
+        moments: Moments | None,
+        gram: Gram,
+        dual_coef: Floats,
+    ) -> None:
         """Remember a fit that has ended."""
         saving = 0 if isinstance(gram.kernel, MetricKernel) else gram.kernel.cost - LOOKUP_COST
         avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * dual_coef.shape[1]
@@ -119,7 +144,7 @@ class SharedWork:
             self._tables.clock += 1
             self._support_share = np.count_nonzero(dual_coef) / (len(dual_coef) * len(rows))
             self._tables.row_caches = gram.row_caches or self._tables.row_caches
-            self._history.add(PastFit(task, rows, solution, avoidable, self._tables.clock))
+            self._history.add(PastFit(task, rows, solution, moments, avoidable, self._tables.clock))
             self._trim()
 
     def decide(

@@ -80,9 +80,12 @@ class TrainingSet:
         points, gamma, moments = X, 0.0, None
         if is_built_in(options.kernel):
             points = dense_if_cheap(X)
-            if options.kernel == "linear" and options.gamma == "scale" and not sp.issparse(points):
+            if options.gamma == "scale" and not sp.issparse(points):
                 # One pass serves both gamma and the coordinates.
-                moments = column_moments(points, threads_to_read(points))
+                if shared and points is X:
+                    moments = shared.column_moments(X)
+                else:
+                    moments = column_moments(points, threads_to_read(points))
             gamma = resolve_gamma(options.gamma, points, partial(entry_variance, moments=moments))
         self.kernel = KernelChoice(options.kernel, gamma, options.degree, options.coef0)
         self.coordinates = Coordinates(points)

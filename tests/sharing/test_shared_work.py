@@ -1,6 +1,7 @@
 """Within `shared_work`, any tool's fits reuse each other's work and give the plain results."""
 
 from contextlib import nullcontext
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from fastsvm import SVC, SVR, shared_work
 from fastsvm._dual import supervisor
 from fastsvm._model import decisions as plain_decisions
+from fastsvm._sharing import fit as shared_fit
 from fastsvm._sharing import tables as policy
 from fastsvm._sharing.blocks import current_work
 
@@ -262,3 +264,15 @@ def test_other_labels_find_the_kernel_rows_of_the_last_fit():
                 return SVC().fit(X, X[:, 1] > 0).dual_coef_
 
     np.testing.assert_array_equal(steps_with_other_labels(True), steps_with_other_labels(False))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_gamma_is_measured_once_for_the_very_same_rows(kernel, monkeypatch):
+    changed, passes = X.copy(), Mock(wraps=shared_fit.column_moments)
+    changed[-1, -1] += 1
+    parts = [X, X[:100], X[50:], changed] * 3
+    expected = [SVC(kernel=kernel).fit(part, y[: len(part)]).gamma_ for part in parts]
+    monkeypatch.setattr(shared_fit, "column_moments", passes)
+    with shared_work():
+        assert [SVC(kernel=kernel).fit(part, y[: len(part)]).gamma_ for part in parts] == expected
+    assert passes.call_count == len(set(expected)) == 4
