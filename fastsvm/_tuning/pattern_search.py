@@ -1,8 +1,8 @@
 """Finds the best cell of a large grid of parameters, scoring few of its cells.
 
 A coarse grid comes first. The search then scores the best cell's neighbours for as long as that
-gains something, which widens any range whose edge wins, and ends with half steps around the best.
-It is the pattern search of Hooke and Jeeves, "'Direct search' solution of numerical and statistical
+gains something, which widens any range whose edge wins, and then does the same with half steps. It
+is the pattern search of Hooke and Jeeves, "'Direct search' solution of numerical and statistical
 problems", 1961. Cells that lie beyond a fall in the score are never fitted.
 
 An SVM scores about the same wherever C * gamma is the same and gamma is small (Keerthi and Lin,
@@ -49,17 +49,21 @@ class PatternSearch:
         if self._scores[self._best()] == -np.inf:
             return
         self._leave_plateau()
-        while self._gains(self._neighbours(self._best())):
-            pass
-        self._score(self._half_steps(self._best()))
+        self._climb(parts_of_step=1)
+        if self._gains(self._half_steps(self._best())):
+            self._climb(parts_of_step=2)
 
     def _leave_plateau(self) -> None:
         """Try a far larger C if most cells tie for the best: they may all predict one class."""
         if np.median([*self._scores.values()]) == self._scores[self._best()]:
             self._score([self._moved(cell, C=2 * self._axes["C"].step) for cell in self._scores])
 
-    def _neighbours(self, cell: Cell) -> list[Cell]:
-        steps = {name: axis.step for name, axis in self._axes.items()}
+    def _climb(self, parts_of_step: int) -> None:
+        steps = {name: axis.step // parts_of_step for name, axis in self._axes.items()}
+        while self._gains(self._neighbours(self._best(), steps)):
+            pass
+
+    def _neighbours(self, cell: Cell, steps: dict[str, int]) -> list[Cell]:
         moves = [{name: sign * step} for name, step in steps.items() for sign in (-1, 1)]
         if "gamma" in steps:
             moves += [{"C": sign * steps["C"], "gamma": -sign * steps["gamma"]} for sign in (-1, 1)]

@@ -39,6 +39,15 @@ def test_a_peak_just_before_the_ridge_s_end_is_found():
     assert explore(surface)[1] == (3, 1)
 
 
+def test_half_steps_go_on_while_they_gain():
+    """No whole step leads from the first grid onto this crest."""
+
+    def surface(C, gamma):
+        return -abs(gamma - 9) if C == -1 else -20 - abs(C) - abs(gamma)
+
+    assert explore(surface)[1] == (-1, 9)
+
+
 def test_nothing_is_tried_beyond_a_fall():
     tried, _ = explore(lambda C, gamma: -abs(C + 4) - abs(gamma + 4))
     assert np.max(tried) == 4  # the first grid's own corner
