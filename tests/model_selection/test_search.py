@@ -164,7 +164,7 @@ def test_memory_is_bounded_by_the_cache(tables):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert not tables
-    assert peak < len(X) ** 2 * 8 * 0.75
+    assert peak < len(X) ** 2 * 4  # what a table would take
 
 
 def test_workers_change_no_score():

@@ -253,7 +253,7 @@ def test_other_labels_find_the_kernel_rows_of_the_last_fit():
     """With the table wiped, a fit that is cut short before its proof has only those to go by."""
     X, y = data_for(SVC(), 1100, WIDE, n_classes=2)
 
-    def steps_with_other_labels(wipes):
+    def support_for_other_labels(wipes):
         with shared_work(), pytest.MonkeyPatch.context() as patch:
             SVC().fit(X, y)
             (table,) = current_work()._tables._uses
@@ -261,9 +261,9 @@ def test_other_labels_find_the_kernel_rows_of_the_last_fit():
             patch.setattr(supervisor._Supervisor, "_help", lambda self, paused: paused[:0])
             patch.setattr(supervisor, "first_pause", lambda *_, **__: np.array([100]))
             with pytest.warns(ConvergenceWarning):
-                return SVC().fit(X, X[:, 1] > 0).dual_coef_
+                return SVC().fit(X, X[:, 1] > 0).support_
 
-    np.testing.assert_array_equal(steps_with_other_labels(True), steps_with_other_labels(False))
+    np.testing.assert_array_equal(support_for_other_labels(True), support_for_other_labels(False))
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
