@@ -249,14 +249,16 @@ def _bytes_of_table(X: Matrix) -> int:
 
 
 def _bytes_to_grow(known: Located, X: Matrix, to_fit: bool) -> int:
-    """By the rows of X that the table lacks. Values that move are held twice for a while."""
+    """By the rows of X that the table lacks. Its rows, and values that move, are held twice."""
     table = known.table
-    row_bytes, added_bytes = _row_bytes(table.rows.X), _row_bytes(X) * known.n_missing // X.shape[0]
+    old_bytes, added_bytes = _row_bytes(table.rows.X), _row_bytes(X) * known.n_missing // X.shape[0]
+    stacked_bytes = old_bytes + added_bytes
     if X.dtype != table.rows.X.dtype:  # all become float64
-        row_growth = row_bytes * 8 // table.rows.X.dtype.itemsize - row_bytes
-        added_bytes = row_growth + added_bytes * 8 // X.dtype.itemsize
+        stacked_bytes = 8 * old_bytes // table.rows.X.dtype.itemsize
+        stacked_bytes += 8 * added_bytes // X.dtype.itemsize
     n_moved = to_fit * table.n_sources * (len(table) - table.n_sources)
-    return int(added_bytes + BYTES_PER_VALUE * (_n_added(known, to_fit) + n_moved))
+    value_bytes = BYTES_PER_VALUE * (_n_added(known, to_fit) + n_moved)
+    return int(added_bytes + stacked_bytes + value_bytes)
 
 
 def _n_added(known: Located, to_fit: bool) -> int:

@@ -183,3 +183,14 @@ def test_a_forked_child_starts_outside_the_block():
 def test_an_invalid_size_is_refused_at_once(cache_size):
     with pytest.raises(ValueError, match="'cache_size' parameter of shared_work"):
         shared_work(cache_size)
+
+
+@pytest.mark.parametrize(("cache_size", "n_tabulated"), [(30, 100), (50, 140)])
+def test_a_table_grows_only_with_room_to_copy_its_rows(cache_size, n_tabulated, tables):
+    """Its first 100 rows take 15 MiB, and all 140 take 21."""
+    X, y = data_for(SVC(), 140, 20_000, n_classes=2)
+    with shared_work(cache_size):
+        model = SVC().fit(X[:100], y[:100])
+        for _ in range(3):
+            model.predict(X[100:])
+    assert sum(tables) == n_tabulated
