@@ -85,12 +85,15 @@ class MetricTable:
         return self.values.nbytes + n_bytes(self.rows.X) + BYTES_PER_ROW * len(self)
 
     def suits(self, X: Matrix, formula: Formula) -> bool:
-        """Whether such rows could be among these, and the values have the digits for the kernel."""
+        """Whether such rows could be among these, and it serves the kernel."""
         ours = self.rows.X
-        return (
-            (formula.metric, X.shape[1]) == (self.formula.metric, ours.shape[1])
-            and sp.issparse(X) == sp.issparse(ours)
-            and (not formula.is_radial or -formula.scale * self.norms.max() <= LARGEST_CANCELLED)
+        is_alike = X.shape[1] == ours.shape[1] and sp.issparse(X) == sp.issparse(ours)
+        return is_alike and self.serves(formula)
+
+    def serves(self, formula: Formula) -> bool:
+        """Whether the values are of this kernel's metric, and have the digits for it."""
+        return formula.metric == self.formula.metric and (
+            not formula.is_radial or -formula.scale * self.norms.max() <= LARGEST_CANCELLED
         )
 
     def recognise(self, X: Matrix) -> tuple[HashedRows, Indices]:

@@ -128,7 +128,7 @@ class Tables:
         return rows or HashedRows.of(X), best
 
     def still_serves(self, found: Located, formula: Formula) -> bool:
-        return found.table in self._uses and found.table.suits(found.table.rows.X, formula)
+        return found.table in self._uses and found.table.serves(formula)
 
     def take_row_caches(self, found: Located, formula: Formula) -> RowCaches:
         caches, self.row_caches = self.row_caches, RowCaches()
@@ -142,7 +142,7 @@ class Tables:
         """Rows that were never copied cannot have been changed, so they need no recognising."""
         if isinstance(rows, DeferredRows):
             for table, use in self._uses.items():
-                if use.store is rows.store and table.suits(table.rows.X, formula):
+                if use.store is rows.store and table.serves(formula):
                     return Located(table, rows.places)
         return None
 

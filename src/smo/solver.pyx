@@ -208,10 +208,9 @@ cdef class Solver(SweepingDecomposition):
         """Record the multipliers and a proved bound on the violation. Returns that bound."""
         self.repair_sums()
         self.update_errors()
-        if not (self.kernel.is_tabulated and self.record_bounds() <= self.problem.tol):
-            recompute_doubtful(
-                &self.whole, self.problem.linear, self.problem.tol, self, self.product
-            )
+        if self.kernel.is_tabulated and self.record_bounds() <= self.problem.tol:
+            return self.progress.violation
+        recompute_doubtful(&self.whole, self.problem.linear, self.problem.tol, self, self.product)
         return self.record_bounds()
 
     cdef double record_bounds(self) noexcept nogil:
