@@ -52,10 +52,10 @@ modules = {
   ],
   'predict': ['few_rows', 'platt', 'voting'],
   'smo': [
-    'certificate', 'cross_validation', 'decomposition', 'extrapolation', 'feasibility',
-    'kernel_product', 'kernel_rows', 'mirroring', 'row_cache', 'shard_parts', 'shrinking', 'solver',
-    'status', 'steps', 'subproblem', 'sweep_order', 'sweeps', 'transform_product',
-    'warm_start', 'working_set',
+    'block_copy', 'certificate', 'cross_validation', 'decomposition', 'extrapolation',
+    'feasibility', 'kernel_product', 'kernel_rows', 'mirroring', 'row_cache', 'shard_parts',
+    'shrinking', 'solver', 'status', 'steps', 'subproblem', 'sweep_order', 'sweeps',
+    'transform_product', 'warm_start', 'working_set',
   ],
 }
 dependencies = {'loops': vector_loops}

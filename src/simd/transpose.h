@@ -11,12 +11,18 @@ INLINE void transpose_vectors(vec *rows) {
     }
 }
 
+INLINE void mirror_on_diagonal(real **rows, ptrdiff_t start) {
+    for (ptrdiff_t i = start; i < start + LANES; i++)
+        for (ptrdiff_t j = start; j < i; j++) rows[j][i] = rows[i][j];
+}
+
 enum { MIRRORED_AHEAD = 32 }; /* rows, which take about as long as a fetch from main memory */
 
 static void mirror(void **untyped_rows, ptrdiff_t start, ptrdiff_t first, ptrdiff_t stop) {
     real **rows = (real **)untyped_rows;
     for (ptrdiff_t j = first; j < stop; j += LANES) {
-        for (ptrdiff_t i = start; i < start + STRIP; i += LANES) {
+        if (j >= start) mirror_on_diagonal(rows, j);
+        for (ptrdiff_t i = j < start ? start : j + LANES; i < start + STRIP; i += LANES) {
             vec square[LANES];
             UNROLLED for (int r = 0; r < LANES; r++) square[r] = load(rows[i + r] + j);
             transpose_vectors(square);

@@ -147,14 +147,14 @@ cdef class Decomposition(Worker):
         select_working_set(chosen, sub, self.working_set_size(sub), self)
         mark = self.arena.mark
         cdef Py_ssize_t *members = chosen.members
-        if self.rows.is_costly:  # so that a thread copies from the columns that it then updates
+        if self.rows.is_costly and not self.kernel.is_tabulated:  # as `copy_columns` wants them
             members = members_in_order(chosen, self.arena)
         extract(&block, sub, members, chosen.count, self.arena)
         cdef bint is_eager = self.rows.is_costly or self.n_last_moved >= EAGER_SHARE * block.n
         self.block_rows.bind(self, &block, self.precision, self.team.size if is_eager else 1, True)
         if self.rows.is_costly:
             self.block_rows.copy_from(self, self.rows)
-        if is_eager:
+        elif is_eager:
             self.block_rows.complete(self)
         self.step(self.block_rows, max(tol / 2, ROUND_REDUCTION * violation_of(sub)))
         self.n_last_moved = self.apply(sub, block.parent_index, block.coef, block.n)

@@ -4,6 +4,7 @@ from fastsvm._core.kernels.kernel cimport Kernel, Pack
 from fastsvm._core.runtime.arena cimport Arena
 from fastsvm._core.runtime.thread_team cimport Worker
 from fastsvm._core.simd.loops cimport Precision
+from fastsvm._core.smo.block_copy cimport BlockCopy
 from fastsvm._core.smo.row_cache cimport RowCache
 from fastsvm._core.smo.subproblem cimport Subproblem, Variables
 
@@ -38,6 +39,8 @@ cdef class KernelRows:
     cdef bint can_afford(self, Py_ssize_t pack_bytes) noexcept nogil
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
     cdef int copy_from(self, Worker worker, KernelRows parent) except -1 nogil
+    cdef int copy_whole(self, Worker worker, BlockCopy *job) except -1 nogil
+    cdef int copy_half(self, Worker worker, BlockCopy *job, Py_ssize_t n_packs) except -1 nogil
     cdef int complete(self, Worker worker) except -1 nogil
     cdef bint mirroring_pays(self, Py_ssize_t n_missing) noexcept nogil
     cdef int fill_all(self, Worker worker) except -1 nogil

@@ -5,11 +5,11 @@ neither the cache's size nor the number of threads can change a result.
 """
 
 cimport cython
+from libc.string cimport memset
 
 from fastsvm._core.kernels.kernel cimport GROUP
-from fastsvm._core.simd.loops cimport (
-    FLOAT32, STRIP, Query, advance, ceil_div, loops_for, prefetch_rows, value_size
-)
+from fastsvm._core.simd.loops cimport Query, advance, ceil_div, loops_for, value_size
+from fastsvm._core.smo.block_copy cimport BlockCopy, copy_columns, copy_symmetric
 from fastsvm._core.smo.mirroring cimport fill_by_mirroring
 from fastsvm._core.smo.subproblem cimport find_extremes, is_free, scan
 
@@ -20,12 +20,6 @@ cdef double CACHED_VALUE = costs.CACHED_VALUE
 cdef double COSTLY = 8
 # Mirroring fills a whole matrix from a table in the time that this share of its rows takes alone.
 cdef double MIRRORED = 0.5
-
-cdef enum:
-    # A strip's columns that lie within so many bytes of a row touch most of its cache lines. The
-    # update needs the others next, and reading all in order is quicker than picking some.
-    LONGEST_STREAMED = 10_000
-    STREAMS = 8  # rows fetched side by side, which main memory serves quicker than one by one
 
 
 # The arguments of `fill_pack`, which a parallel loop calls for each pack.
@@ -89,42 +83,6 @@ cdef int visit_pack(void *context, Py_ssize_t part, char *scratch) except -1 nog
             )
     scan(job.sub, column, pack.count)
     return 0
-
-
-# The arguments of `copy_strip`, which copies a strip of columns out of a parent's kernel rows.
-cdef struct RowCopy:
-    Precision precision
-    const Py_ssize_t *places  # per column: that of the parent, or -1 for padding
-    Py_ssize_t count
-    void **originals
-    void **copies
-
-
-cdef int copy_strip(void *context, Py_ssize_t strip, char *scratch) except -1 nogil:
-    cdef RowCopy *job = <RowCopy *> context
-    cdef Py_ssize_t r, j, first, span, last = 0, start = strip * STRIP
-    cdef Py_ssize_t places[STRIP]
-    for j in range(STRIP):
-        places[j] = max(job.places[start + j], 0)
-        last = max(last, places[j])
-    first = places[0] * value_size(job.precision)
-    span = (last + 1) * value_size(job.precision) - first
-    for r in range(job.count):
-        if span <= LONGEST_STREAMED and r % STREAMS == 0:
-            prefetch_rows(job.originals + r, min(<Py_ssize_t> STREAMS, job.count - r), first, span)
-        if job.precision == FLOAT32:
-            take(<const float *> job.originals[r], places, <float *> job.copies[r] + start)
-        else:
-            take(<const double *> job.originals[r], places, <double *> job.copies[r] + start)
-    return 0
-
-
-cdef inline void take(
-    const cython.floating *row, const Py_ssize_t *places, cython.floating *out
-) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(STRIP):
-        out[j] = row[places[j]]
 
 
 @cython.final
@@ -209,19 +167,51 @@ cdef class KernelRows:
         return values
 
     cdef int copy_from(self, Worker worker, KernelRows parent) except -1 nogil:
-        """Cache the rows that the parent subproblem holds, cut down to this one."""
+        """Cache all rows of this block. Those that its parent holds are copied from there."""
         cdef Py_ssize_t i, n = self.sub.n
         mark = worker.arena.mark
+        cdef Py_ssize_t *places = worker.arena.indices(n)
         cdef void **rows = <void **> worker.arena.take(2 * n * sizeof(void *))
-        cdef RowCopy job = RowCopy(self.precision, self.sub.parent_index, 0, rows, rows + n)
+        cdef BlockCopy job = BlockCopy(self.precision, places, parent.pack_length, n, rows, rows + n)
         for i in range(n):
-            rows[job.count] = NULL if job.places[i] < 0 else parent.cache.find(job.places[i])
-            if rows[job.count] != NULL and job.count < self.cache.capacity:
-                job.copies[job.count] = self.cache.admit(i)
-                job.count += 1
-        worker.parallel_for(copy_strip, &job, n // STRIP)
+            if self.sub.parent_index[i] < 0:
+                places[i], job.originals[i] = places[i - 1], NULL
+            else:
+                places[i] = self.sub.parent_index[i]
+                job.originals[i] = parent.cache.find(places[i])
+        if self.kernel.is_tabulated:
+            self.copy_half(worker, &job, parent.n_packs)
+        else:
+            self.copy_whole(worker, &job)
         worker.arena.mark = mark
         return 0
+
+    cdef int copy_whole(self, Worker worker, BlockCopy *job) except -1 nogil:
+        cdef Py_ssize_t i
+        job.count = 0
+        for i in range(self.sub.n):
+            if job.originals[i] != NULL:
+                job.originals[job.count] = job.originals[i]
+                job.copies[job.count] = self.cache.admit(i)
+                job.count += 1
+        copy_columns(worker, job, self.sub.n)
+        return self.complete(worker)
+
+    cdef int copy_half(self, Worker worker, BlockCopy *job, Py_ssize_t n_packs) except -1 nogil:
+        """The other half follows, since a table gives k(i, j) and k(j, i) the same bits."""
+        cdef Py_ssize_t i, n_missing = 0
+        cdef Py_ssize_t *missing = worker.arena.indices(self.sub.n)
+        for i in range(self.sub.n):
+            missing[n_missing] = i
+            n_missing += self.sub.parent_index[i] >= 0 and job.originals[i] == NULL
+        if self.mirroring_pays(n_missing):
+            return self.fill_all(worker)
+        self.subtract_from_gradient(worker, Variables(missing, n_missing), NULL)
+        for i in range(self.sub.n):
+            job.copies[i] = self.cache.find_or_admit(i)
+            if self.sub.parent_index[i] < 0:  # its columns need only be finite
+                memset(job.copies[i], 0, self.cache.row_size)
+        return copy_symmetric(worker, job, n_packs)
 
     cdef int complete(self, Worker worker) except -1 nogil:
         """Compute and cache the rows that are missing, as far as there is room."""
@@ -247,9 +237,7 @@ cdef class KernelRows:
         cdef Py_ssize_t i, n = self.sub.n
         cdef void **rows = <void **> worker.arena.take(n * sizeof(void *))
         for i in range(n):
-            rows[i] = self.cache.find(i)
-            if rows[i] == NULL:
-                rows[i] = self.cache.admit(i)
+            rows[i] = self.cache.find_or_admit(i)
         return fill_by_mirroring(worker, self.kernel, self.precision, self.sub.rows, n, rows)
 
     cdef int subtract_from_gradient(

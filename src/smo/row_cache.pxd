@@ -26,9 +26,11 @@ cdef class RowCache:
     cdef int bind(
         self, const Py_ssize_t *points, Py_ssize_t n_rows, Py_ssize_t row_size
     ) except -1 nogil
+    cdef inline bint may_evict(self) noexcept nogil
     cdef void *find(self, Py_ssize_t i) noexcept nogil
     cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil
     cdef void *admit(self, Py_ssize_t i) except NULL nogil
+    cdef void *find_or_admit(self, Py_ssize_t i) except NULL nogil
     cdef Py_ssize_t next_to_go(self) noexcept nogil
     cdef void demote(self, Py_ssize_t i) noexcept nogil
     cdef void demote_recent(self, Py_ssize_t n_spared) noexcept nogil

@@ -58,10 +58,14 @@ cdef class RowCache:
         self.n_rows, self.row_size, self.n_held = n_rows, row_size, 0
         return 0
 
+    cdef inline bint may_evict(self) noexcept nogil:
+        """If not, the order of use is not worth keeping."""
+        return self.capacity < self.n_rows
+
     cdef void *find(self, Py_ssize_t i) noexcept nogil:
         """Row i, which becomes the most recently used, or NULL."""
         cdef Slot *slot = &self.slots[i]
-        if slot.values != NULL:
+        if slot.values != NULL and self.may_evict():
             unlink(slot)
             link_before(slot, &self.head)
         return slot.values
@@ -90,6 +94,10 @@ cdef class RowCache:
         link_before(slot, &self.head)
         return slot.values
 
+    cdef void *find_or_admit(self, Py_ssize_t i) except NULL nogil:
+        cdef void *values = self.find(i)
+        return values if values != NULL else self.admit(i)
+
     cdef Py_ssize_t next_to_go(self) noexcept nogil:
         """The row that `admit` would evict, or -1 if there is room."""
         return -1 if self.n_held < self.capacity else self.head.newer - self.slots
@@ -97,7 +105,7 @@ cdef class RowCache:
     cdef void demote(self, Py_ssize_t i) noexcept nogil:
         """Make row i the next to go, if it is held."""
         cdef Slot *slot = &self.slots[i]
-        if slot.values != NULL:
+        if slot.values != NULL and self.may_evict():
             unlink(slot)
             link_before(slot, self.head.newer)
 

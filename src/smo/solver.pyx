@@ -10,6 +10,7 @@ in float64. Each module here is called from those indented less:
       cross_validation   held-out decisions, for probabilities
         kernel_product     the gradient's updates
           kernel_rows        from row_cache, or computed by src/kernels
+            block_copy         a working set's part of them
             mirroring          all of them at once, from a table
 """
 
