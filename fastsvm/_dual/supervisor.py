@@ -131,8 +131,9 @@ class _Supervisor:
         """That of the kernel's table, which is quickest to read, and the same for any labels."""
         if (places := self.gram.places) is None:
             return None
-        offsets = np.arange(len(self.problems)) * (places.max() + 1)
-        keys: Indices = offsets.repeat(self.problems.sizes) + places[self.problems.rows]
+        ranks = places * len(places) + np.arange(len(places))  # repeated rows share a place
+        offsets = np.arange(len(self.problems)) * (ranks.max() + 1)
+        keys: Indices = offsets.repeat(self.problems.sizes) + ranks[self.problems.rows]
         return keys.argsort(kind="stable")
 
     def _report(self) -> None:

@@ -43,6 +43,10 @@ class Index(NamedTuple):
         positions = np.argsort(keys)
         return cls(keys[positions], positions)
 
+    @property
+    def has_repeats(self) -> bool:
+        return not np.diff(self.keys).all()
+
     def find(self, keys: Array) -> Indices:
         """A position for each, or -1 if it is not listed."""
         at = self.keys[:-1].searchsorted(keys)

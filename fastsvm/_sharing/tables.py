@@ -226,7 +226,8 @@ class Tables:
         """`order` is that of training rows, and None for rows to predict."""
         to_fit = order is not None
         needed = _bytes_to_grow(known, rows.X, to_fit) if known else _bytes_of_table(rows.X)
-        self.row_caches.trim(self.limit - self.nbytes - needed)
+        # A fit is about to write to the row caches. A prediction had better lower the peak.
+        self.row_caches.trim(self.limit - self.nbytes - needed if to_fit else 0)
         base, places = known or (None, np.full(len(rows.fingerprints), -1))
         missing = np.flatnonzero(places < 0) if order is None else order[places[order] < 0]
         keys: Array = rows.fingerprints[missing]
@@ -237,6 +238,9 @@ class Tables:
         use = Use(self.clock, 0, RowStore(added.X)) if base is None else self._uses.pop(base)
         self._uses[table], use.store.X = use, table.rows.X
         places[missing] = np.arange(len(table) - len(missing), len(table))
+        if to_fit and table.index.has_repeats:  # later fits will find just one copy of each row
+            recognised = table.recognise(rows.X)[1]
+            places = np.where(recognised < 0, places, recognised)
         return Located(table, places)
 
 

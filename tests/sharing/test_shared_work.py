@@ -249,9 +249,11 @@ def test_kept_kernel_rows_serve_only_the_same_matrix(n_rows):
         np.testing.assert_allclose(job(), expected, atol=1e-4)
 
 
-def test_other_labels_find_the_kernel_rows_of_the_last_fit():
+@pytest.mark.parametrize("n_repeated", [0, 20])
+def test_other_labels_find_the_kernel_rows_of_the_last_fit(n_repeated):
     """With the table wiped, a fit that is cut short before its proof has only those to go by."""
     X, y = data_for(SVC(), 1100, WIDE, n_classes=2)
+    X[500 : 500 + n_repeated] = X[:n_repeated]
 
     def support_for_other_labels(wipes):
         with shared_work(), pytest.MonkeyPatch.context() as patch:
