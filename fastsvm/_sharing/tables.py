@@ -5,7 +5,7 @@ kernel values, and the cycles that it would have saved them are *avoidable*. A l
 once those reach its price, which costs at most twice as much as the best choice in hindsight.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,12 +62,14 @@ class Located(NamedTuple):
         return self.table.lineage, self.places.tobytes()
 
 
-class Use(NamedTuple):
+@dataclass
+class Use:
     """Of a table."""
 
     time: int  # of the last fit or prediction
-    n_fits: int
     store: RowStore  # of its rows, for the models that have deferred copying them
+    n_fits: int = 0
+    n_requests: int = 0  # to predict rows that it lacked
 
 
 class Tables:
@@ -148,8 +150,8 @@ class Tables:
 
     def note_use(self, table: MetricTable, n_fits: int) -> None:
         self.clock += 1
-        use = self._uses.pop(table)
-        self._uses[table] = Use(self.clock, use.n_fits + n_fits, use.store)
+        use = self._uses[table] = self._uses.pop(table)
+        use.time, use.n_fits = self.clock, use.n_fits + n_fits
 
     def unfold_if_due(self, found: Located) -> Located:
         """The same rows, in an unfolded table if theirs has served long enough and room allows."""
@@ -188,9 +190,12 @@ class Tables:
         # Prediction is in float64, at twice the cost.
         avoidable = 2 * (table.cost - LOOKUP_COST) * len(model.support) * n_rows
         earlier = self._requests.pop(key, 0)
-        # Rows that come for the first time may never return, or else return for a fit.
-        price = _price(_n_added(known, to_fit=False), table.cost)
-        is_due = earlier and earlier + avoidable >= PREDICTIONS_SHARE * price
+        price, use = _price(_n_added(known, to_fit=False), table.cost), self._uses[table]
+        if earlier:
+            is_due = earlier + avoidable >= PREDICTIONS_SHARE * price
+        else:  # they may never return, but a table's first are most likely a held-out fold
+            is_due = not use.n_requests and n_rows <= table.n_sources and price <= SMALL_PRICE
+        use.n_requests += 1
         if is_due and self._has_room_to_grow(known, rows.X, to_fit=False):
             return self._add(known, rows, formula, order=None)
         self._requests[key] = earlier + avoidable
@@ -235,7 +240,7 @@ class Tables:
         table = MetricTable.extending(base, added, formula, to_fit)
         if table is None:
             return None
-        use = Use(self.clock, 0, RowStore(added.X)) if base is None else self._uses.pop(base)
+        use = Use(self.clock, RowStore(added.X)) if base is None else self._uses.pop(base)
         self._uses[table], use.store.X = use, table.rows.X
         places[missing] = np.arange(len(table) - len(missing), len(table))
         if to_fit and table.index.has_repeats:  # later fits will find just one copy of each row
