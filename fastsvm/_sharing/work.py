@@ -33,7 +33,7 @@ PASSES_PER_FIT = 2
 
 # With this share of support vectors, their kernel rows take as long to read one by one as all rows
 # take at once.
-EAGER_SUPPORT_SHARE = 0.2
+EAGER_SUPPORT_SHARE = 0.25
 
 
 class SharedWork:

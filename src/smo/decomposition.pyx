@@ -144,6 +144,7 @@ cdef class Decomposition(Worker):
         """Select a working set, take steps within it, and update the whole gradient."""
         cdef Subproblem block
         self.rows.bind_unless_bound(self, sub, self.precision)
+        self.rows.complete_if_due(self)
         select_working_set(chosen, sub, self.working_set_size(sub), self)
         mark = self.arena.mark
         cdef Py_ssize_t *members = chosen.members

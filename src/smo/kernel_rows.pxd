@@ -42,6 +42,8 @@ cdef class KernelRows:
     cdef int copy_whole(self, Worker worker, BlockCopy *job) except -1 nogil
     cdef int copy_half(self, Worker worker, BlockCopy *job, Py_ssize_t n_packs) except -1 nogil
     cdef int complete(self, Worker worker) except -1 nogil
+    cdef int complete_if_due(self, Worker worker) except -1 nogil
+    cdef bint can_mirror(self) noexcept nogil
     cdef bint mirroring_pays(self, Py_ssize_t n_missing) noexcept nogil
     cdef int fill_all(self, Worker worker) except -1 nogil
     cdef int subtract_from_gradient(

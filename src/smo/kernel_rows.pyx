@@ -20,6 +20,8 @@ cdef double CACHED_VALUE = costs.CACHED_VALUE
 cdef double COSTLY = 8
 # Mirroring fills a whole matrix from a table in the time that this share of its rows takes alone.
 cdef double MIRRORED = 0.5
+# The same for a matrix beyond the processor's caches, whose table's columns are slow to read.
+cdef double MIRRORED_LARGE = 0.25
 
 
 # The arguments of `fill_pack`, which a parallel loop calls for each pack.
@@ -228,17 +230,29 @@ cdef class KernelRows:
         worker.arena.mark = mark
         return 0
 
+    cdef int complete_if_due(self, Worker worker) except -1 nogil:
+        """Fill the whole matrix once single rows have taken as long, and the others would too."""
+        cdef Py_ssize_t n = self.sub.n, n_held = self.cache.n_held
+        if self.can_mirror() and min(n_held, n - n_held) > MIRRORED_LARGE * n:
+            self.fill_all(worker)
+        return 0
+
+    cdef bint can_mirror(self) noexcept nogil:
+        return self.kernel.is_tabulated and self.cache.capacity >= self.sub.n
+
     cdef bint mirroring_pays(self, Py_ssize_t n_missing) noexcept nogil:
-        cdef Py_ssize_t n = self.sub.n
-        return self.kernel.is_tabulated and self.cache.capacity >= n and n_missing > MIRRORED * n
+        return self.can_mirror() and n_missing > MIRRORED * self.sub.n
 
     cdef int fill_all(self, Worker worker) except -1 nogil:
         """The rows of padding too, since the others have their columns."""
         cdef Py_ssize_t i, n = self.sub.n
+        mark = worker.arena.mark
         cdef void **rows = <void **> worker.arena.take(n * sizeof(void *))
         for i in range(n):
             rows[i] = self.cache.find_or_admit(i)
-        return fill_by_mirroring(worker, self.kernel, self.precision, self.sub.rows, n, rows)
+        fill_by_mirroring(worker, self.kernel, self.precision, self.sub.rows, n, rows)
+        worker.arena.mark = mark
+        return 0
 
     cdef int subtract_from_gradient(
         self, Worker worker, Variables moved, const double *changes
