@@ -122,6 +122,14 @@ def test_a_dear_table_waits_until_fits_have_cost_as_much(tables, monkeypatch):
     assert tables == [len(X)]
 
 
+def test_only_a_table_s_first_rows_to_predict_join_it_at_once(tables):
+    with shared_work():
+        model = SVC().fit(X[:250], y[:250])
+        for rows in X[250:300], X[300:340], X[340:], X[340:]:
+            model.predict(rows)
+    assert tables == [250, 50, 60]
+
+
 def test_nested_blocks_share_within_the_largest_limit(tables):
     with shared_work():
         with shared_work(0.001):

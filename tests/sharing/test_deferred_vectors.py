@@ -53,7 +53,9 @@ def test_predicting_known_rows_needs_no_copy(kernel):
     np.testing.assert_allclose(predicted, model.predict(X), atol=1e-11)
 
 
-@pytest.mark.parametrize("rows", [X[:1], X + 1, sp.csr_array(X)], ids=["few", "new", "sparse"])
+@pytest.mark.parametrize(
+    "rows", [X[:1], np.vstack([X + 1, X + 2]), sp.csr_array(X)], ids=["few", "many", "sparse"]
+)
 def test_any_other_rows_are_predicted_too(rows):
     with shared_work():
         model = deferred_fit(SVR())
