@@ -36,7 +36,7 @@ from contextlib import suppress
 cdef double HEADROOM = 0.9
 # A table's float32 values err so little that the solver may aim inside `tol` by the errors of both
 # extremes, and a little for their growth. Below this share of `tol`, recomputing is quicker.
-cdef double ROOM_PER_ERROR = 2.05, LOWEST_AIM = 0.5
+cdef double ROOM_PER_ERROR = 2.05, LOWEST_AIM = 0.3
 # A side's sum may miss its total by this share of its terms. Steps seldom let it drift as far.
 cdef double SUM_TOLERANCE = 1e-11
 
