@@ -50,7 +50,8 @@ def training_rows(
             check_finite(estimator, X)
         return canonical(X if sp.issparse(X) else np.ascontiguousarray(X)), y
     dtypes = SPARSE_DTYPES if sp.issparse(X) else DENSE_DTYPES
-    X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=dtypes, order="C")
+    checks = {"dtype": dtypes, "order": "C", "ensure_all_finite": ensure_finite}
+    X, y = validate_data(estimator, X, y, accept_sparse="csr", **checks)
     return canonical(X), y
 
 

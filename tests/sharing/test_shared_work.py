@@ -177,7 +177,9 @@ def test_bad_labels_get_their_usual_errors(labels, message):
         SVC().fit(X, labels)
 
 
-@pytest.mark.parametrize("form", [np.array, np.float32, sp.csr_array, mostly_rare_columns])
+@pytest.mark.parametrize(
+    "form", [np.array, np.float32, pd.DataFrame, sp.csr_array, sp.coo_array, mostly_rare_columns]
+)
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("cache_size", [1e-3, 100])
