@@ -197,6 +197,8 @@ class Tables:
             is_due = not use.n_requests and n_rows <= table.n_sources and price <= SMALL_PRICE
         use.n_requests += 1
         if is_due and self._has_room_to_grow(known, rows.X, to_fit=False):
+            if use.n_fits > 1:  # as after one per label: the fits are most likely over
+                self.row_caches.clear()
             return self._add(known, rows, formula, order=None)
         self._requests[key] = earlier + avoidable
         if len(self._requests) > MOST_REQUESTS:
@@ -231,8 +233,7 @@ class Tables:
         """`order` is that of training rows, and None for rows to predict."""
         to_fit = order is not None
         needed = _bytes_to_grow(known, rows.X, to_fit) if known else _bytes_of_table(rows.X)
-        # A fit is about to write to the row caches. A prediction had better lower the peak.
-        self.row_caches.trim(self.limit - self.nbytes - needed if to_fit else 0)
+        self.row_caches.trim(self.limit - self.nbytes - needed)
         base, places = known or (None, np.full(len(rows.fingerprints), -1))
         missing = np.flatnonzero(places < 0) if order is None else order[places[order] < 0]
         keys: Array = rows.fingerprints[missing]
