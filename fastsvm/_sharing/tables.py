@@ -183,7 +183,7 @@ class Tables:
     def admit_for_prediction(
         self, rows: HashedRows, known: Located, formula: Formula, model: KernelModel
     ) -> Located | None:
-        """Add rows to predict to a table, once they have cost a fair share of that."""
+        """Add rows to predict to a table, if they are likely to repay that."""
         if not known.n_missing:
             return known
         table, n_rows, key = known.table, len(known.places), int(rows.fingerprints.sum())

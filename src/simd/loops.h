@@ -94,7 +94,7 @@ typedef struct {
     /* out[r][j] = shape(scale * the triangle's value for queries[r] and point j + offset). */
     void (*look_up)(const Formula *formula, const Query *queries, ptrdiff_t n_queries,
                     TablePoints points, ptrdiff_t length, int to_floats, void **out);
-    /* rows[j][i] = rows[i][j], for the strip of i from `start`, and j < i from `first` to `stop`. */
+    /* rows[j][i] = rows[i][j], for the strip of i from `start`, and j < i in [first, stop). */
     void (*mirror)(void **rows, ptrdiff_t start, ptrdiff_t first, ptrdiff_t stop);
     /* out[p * out_stride + r] = metric(row r, point p), in double. Any counts and width. */
     void (*compare_in_place)(Metric metric, Strided rows, Strided points, ptrdiff_t width,

@@ -44,13 +44,13 @@ cdef inline void take_row(
         out[j] = row[places[j]]
 
 
-cdef int copy_symmetric(Worker worker, BlockCopy *job, Py_ssize_t n_packs) except -1 nogil:
+cdef int copy_symmetric(Worker worker, BlockCopy *job) except -1 nogil:
     """Copy half of a square block, and mirror it. A row without an original is complete already.
 
     Each value comes from the earlier of its two rows, so put those first that were just in use.
     """
     cdef Py_ssize_t strip
-    worker.parallel_for(copy_from_pack, job, n_packs)
+    worker.parallel_for(copy_from_pack, job, job.n_packs)
     for strip in range(job.count // STRIP):
         loops_for(job.precision).mirror(job.copies, strip * STRIP, 0, (strip + 1) * STRIP)
     return 0

@@ -40,7 +40,7 @@ cdef class KernelRows:
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
     cdef int copy_from(self, Worker worker, KernelRows parent) except -1 nogil
     cdef int copy_whole(self, Worker worker, BlockCopy *job) except -1 nogil
-    cdef int copy_half(self, Worker worker, BlockCopy *job, Py_ssize_t n_packs) except -1 nogil
+    cdef int copy_half(self, Worker worker, BlockCopy *job) except -1 nogil
     cdef int complete(self, Worker worker) except -1 nogil
     cdef int complete_if_due(self, Worker worker) except -1 nogil
     cdef bint can_mirror(self) noexcept nogil

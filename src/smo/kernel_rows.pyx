@@ -174,7 +174,9 @@ cdef class KernelRows:
         mark = worker.arena.mark
         cdef Py_ssize_t *places = worker.arena.indices(n)
         cdef void **rows = <void **> worker.arena.take(2 * n * sizeof(void *))
-        cdef BlockCopy job = BlockCopy(self.precision, places, parent.pack_length, n, rows, rows + n)
+        cdef BlockCopy job = BlockCopy(
+            self.precision, places, parent.pack_length, parent.n_packs, n, rows, rows + n
+        )
         for i in range(n):
             if self.sub.parent_index[i] < 0:
                 places[i], job.originals[i] = places[i - 1], NULL
@@ -182,7 +184,7 @@ cdef class KernelRows:
                 places[i] = self.sub.parent_index[i]
                 job.originals[i] = parent.cache.find(places[i])
         if self.kernel.is_tabulated:
-            self.copy_half(worker, &job, parent.n_packs)
+            self.copy_half(worker, &job)
         else:
             self.copy_whole(worker, &job)
         worker.arena.mark = mark
@@ -199,7 +201,7 @@ cdef class KernelRows:
         copy_columns(worker, job, self.sub.n)
         return self.complete(worker)
 
-    cdef int copy_half(self, Worker worker, BlockCopy *job, Py_ssize_t n_packs) except -1 nogil:
+    cdef int copy_half(self, Worker worker, BlockCopy *job) except -1 nogil:
         """The other half follows, since a table gives k(i, j) and k(j, i) the same bits."""
         cdef Py_ssize_t i, n_missing = 0
         cdef Py_ssize_t *missing = worker.arena.indices(self.sub.n)
@@ -213,7 +215,7 @@ cdef class KernelRows:
             job.copies[i] = self.cache.find_or_admit(i)
             if self.sub.parent_index[i] < 0:  # its columns need only be finite
                 memset(job.copies[i], 0, self.cache.row_size)
-        return copy_symmetric(worker, job, n_packs)
+        return copy_symmetric(worker, job)
 
     cdef int complete(self, Worker worker) except -1 nogil:
         """Compute and cache the rows that are missing, as far as there is room."""
