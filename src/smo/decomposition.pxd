@@ -45,4 +45,6 @@ cdef class Decomposition(Worker):
     ) except -1 nogil
     cdef bint extrapolation_pays(self, const Subproblem *sub) noexcept nogil
     cdef double cost_of_shrinking(self, const Subproblem *sub) noexcept nogil
+    cdef bint copies_blocks(self, const Subproblem *sub) noexcept nogil
+    cdef bint is_hard(self, const Subproblem *sub) noexcept nogil
     cdef Py_ssize_t working_set_size(self, const Subproblem *sub) noexcept nogil

@@ -55,6 +55,9 @@ cdef double LEAST_FREE_SETS = 1.5
 # the row belongs to inactive variables, and shrinking puts that off.
 cdef double NEW_ROW_SHARE = 0.25
 
+# A problem is *hard* after so many steps per variable. Large working sets then halve its steps.
+cdef double HARD_STEPS = 12
+
 cdef enum:
     # A working set's size follows the number of free variables. Below this, rounds are too short.
     SMALLEST_WORKING_SET = 128
@@ -145,15 +148,16 @@ cdef class Decomposition(Worker):
         cdef Subproblem block
         self.rows.bind_unless_bound(self, sub, self.precision)
         self.rows.complete_if_due(self)
+        cdef bint is_copied = self.copies_blocks(sub)
         select_working_set(chosen, sub, self.working_set_size(sub), self)
         mark = self.arena.mark
         cdef Py_ssize_t *members = chosen.members
-        if self.rows.is_costly and not self.kernel.is_tabulated:  # as `copy_columns` wants them
+        if is_copied and not self.kernel.is_tabulated:  # as `copy_columns` wants them
             members = members_in_order(chosen, self.arena)
         extract(&block, sub, members, chosen.count, self.arena)
-        cdef bint is_eager = self.rows.is_costly or self.n_last_moved >= EAGER_SHARE * block.n
+        cdef bint is_eager = is_copied or self.n_last_moved >= EAGER_SHARE * block.n
         self.block_rows.bind(self, &block, self.precision, self.team.size if is_eager else 1, True)
-        if self.rows.is_costly:
+        if is_copied:
             self.block_rows.copy_from(self, self.rows)
         elif is_eager:
             self.block_rows.complete(self)
@@ -252,9 +256,9 @@ cdef class Decomposition(Worker):
     cdef bint extrapolation_pays(self, const Subproblem *sub) noexcept nogil:
         """Whether so many variables are free that successive rounds may undo each other's moves.
 
-        With values from a table, the rounds that it saves cost less than its own passes.
+        With values from a table, only a hard problem saves more rounds than it costs.
         """
-        return not self.kernel.is_tabulated and sub.n_free > max(
+        return (not self.kernel.is_tabulated or self.is_hard(sub)) and sub.n_free > max(
             LEAST_FREE_SHARE * sub.n, LEAST_FREE_SETS * self.working_set_size(sub)
         )
 
@@ -262,11 +266,18 @@ cdef class Decomposition(Worker):
         """A new subproblem starts with an empty cache, so the useful rows are computed again."""
         if self.rows.sub != sub:
             return 0
-        cdef double reused = 1 if self.rows.is_costly or self.rows.is_small(sub) else REUSED_SHARE
-        return reused * self.kernel.cost * sub.n_free * sub.n
+        cdef bint reuses_all = self.copies_blocks(sub) or self.rows.is_small(sub)
+        return (1 if reuses_all else REUSED_SHARE) * self.kernel.cost * sub.n_free * sub.n
+
+    cdef bint copies_blocks(self, const Subproblem *sub) noexcept nogil:
+        """Whether working sets are small, with blocks that are copied from the cached rows."""
+        return self.rows.is_costly and not (self.kernel.is_tabulated and self.is_hard(sub))
+
+    cdef bint is_hard(self, const Subproblem *sub) noexcept nogil:
+        return self.progress.n_steps > HARD_STEPS * sub.n
 
     cdef Py_ssize_t working_set_size(self, const Subproblem *sub) noexcept nogil:
-        if self.rows.is_costly:
+        if self.copies_blocks(sub):
             return COSTLY_WORKING_SET
         cdef Py_ssize_t worthwhile = max(sub.n // VARIABLES_PER_MEMBER, USUAL_WORKING_SET)
         cdef Py_ssize_t size = min(sub.n_free, worthwhile, LARGEST_WORKING_SET)
