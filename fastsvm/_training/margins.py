@@ -67,7 +67,7 @@ class NuFormulation(NamedTuple):
     def warning(self, solutions: Solutions) -> str | None:
         margins = (solutions.multipliers[:, 1] - solutions.multipliers[:, 0]) / 2
         violations = solutions.progress["violation"]
-        if np.all(margins > violations / 2):
+        if np.all(margins > violations):
             return None
         return (
             f"With nu={self.nu:g} the margin is {max(margins.min(), 0):.2g}, which a violation "

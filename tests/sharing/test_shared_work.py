@@ -16,7 +16,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastsvm import SVC, SVR, shared_work
+from fastsvm import SVC, SVR, NuSVC, NuSVR, shared_work
 from fastsvm._dual import supervisor
 from fastsvm._model import decisions as plain_decisions
 from fastsvm._sharing import fit as shared_fit
@@ -159,6 +159,27 @@ def test_a_fit_with_local_optima_is_the_plain_one_to_the_bit(params):
         SVC(kernel="poly").fit(X, y)  # leaves a table of these rows' dot products
         for _ in range(2):
             np.testing.assert_array_equal(clone(plain).fit(X, y).dual_coef_, plain.dual_coef_)
+
+
+def test_a_hard_fit_takes_about_the_steps_of_a_plain_one(tables):
+    """In small working sets throughout, it would take 1.7 times as many."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4300, 6)) @ rng.normal(size=(6, 80))
+    y, model = np.sin(X[:, 0] / 2) + 0.1 * rng.normal(size=len(X)), NuSVR(C=100, nu=0.1)
+    with shared_work():
+        n_steps = model.fit(X, y).n_iter_
+    assert tables == [len(X)]
+    assert n_steps < 1.3 * model.fit(X, y).n_iter_
+
+
+@pytest.mark.parametrize("block", [nullcontext, shared_work])
+def test_a_margin_of_zero_is_reported(block):
+    """Half of the rows repeat five others with any label. The margin ends near half of `tol`."""
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(900, 100))
+    X[450:] = X[rng.integers(5, size=450)]
+    with block(), pytest.warns(ConvergenceWarning, match="cannot tell from zero"):
+        NuSVC(nu=0.25).fit(X, np.arange(900) % 3 * (X[:, 0] > 0))
 
 
 def test_a_fit_that_may_be_cut_short_gets_no_start(starts):
