@@ -131,9 +131,14 @@ class KernelSVM(Estimator, metaclass=ABCMeta):
             shared.set_targets(y, sample_weight)
         training_set = training_set or partial(TrainingSet, shared=shared)
         data = training_set(X, options, start, self._is_translation_invariant)
-        model, outcome, self.n_iter_, warning = self._train_model(data, y, sample_weight)
+        trained = self._train_model(data, y, sample_weight)
         if shared:
-            shared.end(model, data.gram, outcome.status == Status.OPTIMAL)
+            shared.end(trained.model, data.gram, trained.outcome.status == Status.OPTIMAL)
+            if trained.outcome.status == Status.OUT_OF_PRECISION and data.gram.is_tabulated:
+                # A table's values have wider error bounds than those of a fit's own kernel.
+                data = TrainingSet(X, options, start, self._is_translation_invariant)
+                trained = self._train_model(data, y, sample_weight)
+        model, outcome, self.n_iter_, warning = trained
         install_model(self, model)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (data.n_rows,)
         self.kkt_violation_ = outcome.violation

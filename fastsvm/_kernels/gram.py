@@ -9,6 +9,7 @@ from fastsvm._core.kernels.bounded_sums import BoundedSums, TiledSums
 from fastsvm._core.kernels.gauss_transform import GaussTransform
 from fastsvm._core.kernels.kernel import Kernel, StoredKernel
 from fastsvm._core.kernels.linear_sums import LinearSums
+from fastsvm._core.kernels.metric_kernel import MetricKernel
 from fastsvm._core.kernels.symmetric_sums import SymmetricSums
 from fastsvm._inputs.storage import n_bytes
 from fastsvm._kernels.few_columns import gauss_transform, has_transform
@@ -59,6 +60,11 @@ class Gram:
                 "The dual coefficients or intercepts are not finite, because the kernel overflows "
                 "float64. Scale X, for example with StandardScaler, or lower gamma or degree."
             )
+
+    @property
+    def is_tabulated(self) -> bool:
+        """Whether the values come from a table that fits share."""
+        return isinstance(self.kernel, MetricKernel)
 
     def looked_up(self, kernel: Kernel, bytes_held: int) -> Self:
         """The same Gram, with the values that `kernel` reads from a table."""

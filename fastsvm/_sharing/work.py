@@ -8,7 +8,6 @@ from threading import Lock
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._core.kernels.metric_kernel import MetricKernel
 from fastsvm._inputs.validation import aligned, canonical
 from fastsvm._kernels.columns import split
 from fastsvm._kernels.formulas import Formula
@@ -137,7 +136,7 @@ class SharedWork:
         dual_coef: Floats,
     ) -> None:
         """Remember a fit that has ended."""
-        saving = 0 if isinstance(gram.kernel, MetricKernel) else gram.kernel.cost - LOOKUP_COST
+        saving = 0 if gram.is_tabulated else gram.kernel.cost - LOOKUP_COST
         avoidable = max(saving, 0) * PASSES_PER_FIT * len(task.rows) * dual_coef.shape[1]
         rows = np.sort(task.rows)
         with self._lock:

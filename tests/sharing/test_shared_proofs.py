@@ -12,6 +12,7 @@ from guarantee.verdicts import judge
 from samples import KERNELS, data_for
 from searches import WIDE
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVR, OneClassSVM, shared_work
 from fastsvm._core.simd.loops import PRECISIONS
@@ -77,3 +78,13 @@ def test_float32_errors_that_are_kept_count_in_the_bound(estimator, tol, tables)
     with shared_work():
         verdict = judge(Case(0, "tame", [], estimator(tol=tol), X, y, None))
     assert (verdict.ending, verdict.misses, sum(tables)) == ("optimal", [], len(X))
+
+
+def test_a_tol_that_a_plain_fit_just_proves_is_proved_too(tables):
+    """The solver leaves up to half of `tol` for the errors."""
+    X, y = data_for(SVC(), 300, WIDE, n_classes=2)
+    with pytest.warns(ConvergenceWarning, match="precision"):
+        tol = 2.2 * SVC(C=10, tol=1e-15).fit(X, y).kkt_violation_
+    with shared_work():
+        assert SVC(C=10, tol=tol).fit(X, y).kkt_violation_ <= tol
+    assert tables == [len(X)]
