@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ContextDecorator, contextmanager, suppress
 from contextvars import ContextVar
 from numbers import Real
 from threading import Lock
 from traceback import walk_tb
+from typing import Any
 
 from fastsvm._sharing.work import SharedWork
 from fastsvm._sklearn_private import Interval, validate_params
@@ -50,6 +51,22 @@ class OpenBlocks:
             self.work = SharedWork(max(self._limits.values()))
         else:
             self.work.set_limit(max(self._limits.values()))
+
+
+class Block(ContextDecorator):
+    """What `shared_work` returns. Unlike a generator's context, it can be entered again."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._openings: list[AbstractContextManager[None]] = []
+
+    def __enter__(self) -> None:
+        opening = _open_blocks.opening(self._limit)
+        opening.__enter__()
+        self._openings.append(opening)
+
+    def __exit__(self, *error: Any) -> None:
+        self._openings.pop().__exit__(*error)
 
 
 def _clear_our_frames(error: BaseException) -> None:
@@ -101,6 +118,7 @@ def shared_work(cache_size: float = 1024) -> AbstractContextManager[None]:
     Returns
     -------
     block : context manager
+        It may be entered again, or decorate a function.
 
     Examples
     --------
@@ -113,7 +131,7 @@ def shared_work(cache_size: float = 1024) -> AbstractContextManager[None]:
     >>> [round(float(score), 2) for score in scores]
     [0.93, 0.96, 0.97]
     """
-    return _open_blocks.opening(_in_bytes(cache_size))
+    return Block(_in_bytes(cache_size))
 
 
 @contextmanager

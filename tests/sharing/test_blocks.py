@@ -144,6 +144,17 @@ def test_nested_blocks_share_within_the_largest_limit(tables):
     assert current_work() is None
 
 
+def test_one_block_can_be_entered_again_and_can_decorate(tables):
+    block = shared_work()
+    for _ in range(2):
+        with block:
+            block(SVC().fit)(X, y)
+            SVC().fit(X, y)
+        assert current_work() is None
+    assert tables == [len(X)] * 2
+    assert block(current_work)() is not None
+
+
 @pytest.mark.parametrize("cache_size", [ONE_TABLE, 100])
 @pytest.mark.parametrize("has_own_block", [False, True])
 def test_threads_share_safely(cache_size, has_own_block, tables):
