@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from fastsvm._estimators.probability_advice import AdviceIfMissing
 from fastsvm._estimators.svc import SVC
 from fastsvm._estimators.svr import SVR
-from fastsvm._inputs.validation import encode_labels
+from fastsvm._inputs.validation import class_weights, encode_labels
 from fastsvm._tuning.axes import epsilon_axis, given_axis
 from fastsvm._tuning.pattern_search import Axis
 from fastsvm._tuning.scales import Scales, target_spread
@@ -144,11 +144,17 @@ class SVCCV(ClassifierMixin, TunedSVM):
     def _svm(self, spread: float) -> SVC:
         return SVC(**{name: getattr(self, name) for name in SVC_PARAMS})
 
-    def _for_trials(self, svm: SVC) -> Any:
-        """Calibration would triple the time, and only "consistent" lets it change the accuracy."""
+    def _for_trials(self, svm: SVC, y: Array) -> Any:
+        changes: dict[str, Any] = {}
+        # Calibration would triple the time, and only "consistent" lets it change the accuracy.
         if self.scoring is None and self.probability != "consistent":
-            return clone(svm).set_params(probability=False)
-        return svm
+            changes["probability"] = False
+        # Unless every class is listed, a fold that lacks a rare one takes its key for misspelt.
+        if isinstance(self.class_weight, dict):
+            classes = np.unique(y)
+            weights = class_weights(self.class_weight, classes)
+            changes["class_weight"] = dict(zip(classes.tolist(), weights.tolist(), strict=True))
+        return clone(svm).set_params(**changes)
 
 
 class SVRCV(RegressorMixin, TunedSVM):

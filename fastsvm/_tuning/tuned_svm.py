@@ -99,7 +99,7 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
             if sample_weight is not None:
                 data["sample_weight"] = weights
             with privately_shared_work(self.cache_size):
-                self._search(self._for_trials(svm), axes, splits, data)
+                self._search(self._for_trials(svm, targets), axes, splits, data)
             # Outside the block, so that the model is the same to the bit as one fitted by hand.
             svm.set_params(**self.best_params_)
             svm.set_params(tol=finest_tol(svm, rows, targets, weights)).fit(X, y, sample_weight)
@@ -154,7 +154,7 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
     def _svm(self, spread: float) -> Any:
         """The unfitted SVM, with all parameters but those that are searched."""
 
-    def _for_trials(self, svm: Any) -> Any:
+    def _for_trials(self, svm: Any, y: Array) -> Any:
         """The SVM as cross-validation needs it."""
         return svm
 

@@ -165,6 +165,17 @@ def test_scoring_class_weights_and_probabilities():
         assert_allclose(np.exp(model.predict_log_proba(X)), model.best_estimator_.predict_proba(X))
 
 
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_a_weighted_class_may_be_missing_from_a_fold():
+    y = np.array(["rare", *np.where(Y[1:] == 0, "a", "b")])
+    model = SVCCV(**FEW, class_weight={"rare": 5, "a": 2}).fit(X, y)
+    listed = SVC(**model.best_params_, class_weight={"rare": 5, "a": 2, "b": 1})
+    assert model.best_score_ == pytest.approx(cross_val_score(listed, X, y, cv=2).mean())
+    assert_array_equal(model.best_estimator_.class_weight_, [2, 1, 5])
+    with pytest.raises(ValueError, match="not in class_weight"):
+        SVCCV(**FEW, class_weight={"rear": 5, "a": 2}).fit(X, y)
+
+
 def test_every_round_has_the_same_folds():
     seen = set()
 
