@@ -157,6 +157,8 @@ class _Supervisor:
         steps_left = self.settings.max_steps - progress["n_steps"]
         if progress["status"] == Status.DIVERGED:
             return False
+        if progress["status"] == Status.OUT_OF_PRECISION and self.gram.is_tabulated:
+            return False  # the estimator repeats the fit without the table
         if steps_left <= 0 and not is_unstarted:
             return False
         problem, history = self.problems.only(index), self.histories.setdefault(index, [])

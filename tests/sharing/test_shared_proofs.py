@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVR, OneClassSVM, shared_work
 from fastsvm._core.simd.loops import PRECISIONS
+from fastsvm._dual import supervisor
 from fastsvm._kernels.formulas import FORMULAS
 from fastsvm._kernels.linear import Coordinates
 from fastsvm._sharing import work
@@ -88,3 +89,17 @@ def test_a_tol_that_a_plain_fit_just_proves_is_proved_too(tables):
     with shared_work():
         assert SVC(C=10, tol=tol).fit(X, y).kkt_violation_ <= tol
     assert tables == [len(X)]
+
+
+def test_no_low_rank_solve_is_spent_on_a_fit_that_will_be_repeated(tables, monkeypatch):
+    were_tabulated, propose = [], supervisor.propose
+
+    def recorded(gram, *arguments):
+        were_tabulated.append(gram.is_tabulated)
+        return propose(gram, *arguments)
+
+    monkeypatch.setattr(supervisor, "propose", recorded)
+    X, y = data_for(SVC(), 300, WIDE, n_classes=2)
+    with shared_work(), pytest.warns(ConvergenceWarning, match="precision"):
+        SVC(C=10, tol=1e-15).fit(X, y)
+    assert (tables, set(were_tabulated)) == ([len(X)], {False})
