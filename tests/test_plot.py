@@ -19,7 +19,7 @@ from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastsvm import SVC, SVCCV, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm.model_selection import GridSearchCV
 from fastsvm.plot import GridSearchDisplay, MarginDisplay
 
@@ -246,3 +246,29 @@ def test_a_random_search_is_a_scatter():
     assert sorted(drawn.tolist()) == sorted(np.delete(tried, search.best_index_ - 1, 0).tolist())
     assert_array_equal(display.best_.get_offsets()[0], tried[search.best_index_, :2])
     assert (display.ax_.get_xscale(), display.ax_.get_yscale()) == ("linear", "log")
+
+
+def test_a_sampled_grid_is_a_heat_map_only_if_it_is_full():
+    for n_iter, is_scatter in (5, True), (6, False):
+        search = RandomizedSearchCV(SVC(), GRID, n_iter=n_iter, cv=2, random_state=0).fit(X, Y)
+        scores = GridSearchDisplay.from_estimator(search).scores
+        assert scores.shape == ((5,) if is_scatter else (2, 3))
+
+
+def test_a_search_over_epsilon_alone_is_a_curve():
+    model = SVRCV(Cs=[1], gammas=[1], epsilons=[0.01, 0.1, 1], cv=2).fit(FEATURE, TARGET)
+    display = GridSearchDisplay.from_estimator(model)
+    assert display.ax_.get_xlabel() == "epsilon"
+    assert_array_equal(display.line_.get_xdata(), model.epsilons)
+
+
+@pytest.mark.parametrize("Cs", [[2, 4, 8, 20], [0.003, 0.01, 0.03, 0.08], [1, 10, 100, 1000]])
+def test_the_labels_of_a_logarithmic_axis_do_not_overlap(Cs):
+    _, ax = plt.subplots(figsize=(4, 3))
+    GridSearchDisplay.from_estimator(GridSearchCV(SVC(), {"C": Cs}, cv=2).fit(X, Y), ax=ax)
+    ax.figure.canvas.draw()
+    low, high = ax.get_xlim()
+    labels = [one for one in ax.get_xticklabels(which="both") if one.get_text()]
+    boxes = [one.get_window_extent() for one in labels if low <= one.get_position()[0] <= high]
+    assert len(boxes) > 1
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)

@@ -12,7 +12,6 @@ from fastsvm._typing import Floats
 
 SCORE_PREFIX = "mean_test_"
 USUAL_AXES = "gamma", "C"
-LEAST_FILLED = 0.6  # a search that sampled less of its grid would leave the heat map full of holes
 
 
 class ScoreTable(NamedTuple):
@@ -38,7 +37,9 @@ def read_scores(search: Any, x: str, y: str | None, metric: str | None) -> Score
     candidates, means = results["params"], np.asarray(results[SCORE_PREFIX + metric], float)
     names, is_grid = _axis_names(candidates, x, y), hasattr(search, "param_grid")
     if not is_grid:
-        names = [name for name in names if _varies(candidates, name)] or names
+        varying = _varying(candidates)
+        only_other = varying if len(varying) == 1 and (x, y) == USUAL_AXES else []
+        names = [name for name in names if name in varying] or only_other or names
     ranking = np.argsort(-means, kind="stable")  # NaN comes last, and ties go as in the search
     rows = [row for row in ranking if {*names} <= {*candidates[row]}]
     if np.isnan(means[rows]).all():
@@ -55,7 +56,7 @@ def read_scores(search: Any, x: str, y: str | None, metric: str | None) -> Score
         deviations = np.asarray(results[f"std_test_{metric}"])[rows]
         return ScoreTable(means[rows], values[0], None, names[0], "", score_name, best, deviations)
     rows, (x, y) = [*cells.values()], names
-    if not is_grid and len(cells) < LEAST_FILLED * len(values[0]) * len(values[1]):
+    if not is_grid and len(cells) < len(values[0]) * len(values[1]):  # a heat map would have holes
         xs, ys = ([candidates[row][name] for row in rows] for name in names)
         return ScoreTable(means[rows], xs, ys, x, y, score_name, (0,))
     scores = np.full((len(values[1]), len(values[0])), np.nan)
@@ -85,7 +86,7 @@ def _axis_names(candidates: list[dict[str, Any]], x: str, y: str | None) -> list
     searched = sorted({key for candidate in candidates for key in candidate})
     asked = [x] if y in (None, x) else [x, str(y)]
     found = [_full_name(searched, name) for name in asked]
-    spare = [name for name in searched if name not in found and _varies(candidates, name)]
+    spare = [name for name in _varying(candidates) if name not in found]
     if len(spare) > found.count(None):  # there is no telling which of them is wanted
         spare = []
     names = [name or (spare.pop(0) if spare else None) for name in found]
@@ -103,5 +104,7 @@ def _full_name(searched: list[str], name: str) -> str | None:
     return matches[0]
 
 
-def _varies(candidates: list[dict[str, Any]], name: str) -> bool:
-    return len(ordered(one[name] for one in candidates if name in one)) > 1
+def _varying(candidates: list[dict[str, Any]]) -> list[str]:
+    """The parameters that take more than one value."""
+    names = sorted({key for candidate in candidates for key in candidate})
+    return [n for n in names if len(ordered(one[n] for one in candidates if n in one)) > 1]

@@ -105,6 +105,9 @@ class GridSearchDisplay:
     ) -> Self:
         """Draw a fitted search. Where other parameters vary too, each place shows its best score.
 
+        Candidates that lack the parameter of an axis, as a linear kernel's may lack gamma, are left
+        out, also from the choice of the best.
+
         Parameters
         ----------
         search : estimator
@@ -202,8 +205,18 @@ def _lay_out(ax: Axes, axis: str, values: Sequence[Any]) -> Floats:
         return np.array([distinct.index(value) for value in values], float)
     low, middle, high = np.quantile(np.array(distinct, float), [0, 0.5, 1])
     if 0 < 10 * low <= high and middle < ((low + high) / 2 + np.sqrt(low * high)) / 2:
-        ax.set(**{f"{axis}scale": "log"})
+        _use_log_scale(ax, axis, high / low)
     return np.array(values, float)
+
+
+def _use_log_scale(ax: Axes, axis: str, ratio: float) -> None:
+    from matplotlib.ticker import LogLocator
+
+    ax.set(**{f"{axis}scale": "log"})
+    if ratio < 100:  # matplotlib would label the minor ticks, which overlap
+        ticks = getattr(ax, f"{axis}axis")
+        ticks.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}")
+        ticks.set_minor_formatter("")
 
 
 def _label_ticks(axis: Any, values: Sequence[Any]) -> None:
