@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from fastsvm._estimators.probability_advice import AdviceIfMissing
 from fastsvm._estimators.svc import SVC
 from fastsvm._estimators.svr import SVR
-from fastsvm._inputs.validation import class_weights, encode_labels
+from fastsvm._inputs.validation import class_weights, encode_labels, row_weights
 from fastsvm._tuning.axes import epsilon_axis, given_axis
 from fastsvm._tuning.pattern_search import Axis
 from fastsvm._tuning.scales import Scales, target_spread
@@ -44,7 +44,8 @@ class SVCCV(ClassifierMixin, TunedSVM):
         As in scikit-learn. By default five stratified folds, or fewer if no class has five rows.
         They are not shuffled.
     scoring : str or callable, default=None
-        One of scikit-learn's scorers, which the search maximises. By default, accuracy.
+        One of scikit-learn's scorers, which the search maximises. By default, accuracy. One that
+        needs probabilities needs `probability`. A callable gets X as an array or a sparse matrix.
     class_weight : dict or "balanced", default=None
         Multiplies C for each class. It does not enter the scores, so pass a `scoring` that
         matches it, such as "balanced_accuracy".
@@ -144,6 +145,12 @@ class SVCCV(ClassifierMixin, TunedSVM):
     def _svm(self, spread: float) -> SVC:
         return SVC(**{name: getattr(self, name) for name in SVC_PARAMS})
 
+    def _multiples_of_c(self, y: Array, weights: Floats) -> Floats:
+        if not isinstance(self.class_weight, dict):  # "balanced" ones average 1
+            return weights
+        classes, labels = encode_labels(y)
+        return row_weights(weights * class_weights(self.class_weight, classes)[labels], len(y))
+
     def _for_trials(self, svm: SVC, y: Array) -> Any:
         changes: dict[str, Any] = {}
         # Calibration would triple the time, and only "consistent" lets it change the accuracy.
@@ -171,7 +178,8 @@ class SVRCV(RegressorMixin, TunedSVM):
         As in scikit-learn. By default five folds, or fewer for under ten rows. They are not
         shuffled, so pass ``KFold(shuffle=True)`` for rows that are sorted.
     scoring : str or callable, default=None
-        One of scikit-learn's scorers, which the search maximises. By default, R².
+        One of scikit-learn's scorers, which the search maximises. By default, R². A callable gets X
+        as an array or a sparse matrix.
     tol : float, default=1e-3
         As in :class:`SVCCV`, but in units of the spread of y if that is above 1. The spread is the
         median distance from the median, or an eighth of the mean one if y is very skewed.

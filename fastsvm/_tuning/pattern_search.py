@@ -22,6 +22,7 @@ Candidate = dict[str, float]
 Cell = tuple[int, ...]  # a position on each axis
 
 NEGLIGIBLE = 1e-4  # a gain of less than this share of the score is not pursued
+FAR_STEPS = 5  # of C, past the coarse grid. Four missed some collinear columns; six found no more
 
 
 class Axis(NamedTuple):
@@ -44,14 +45,20 @@ class PatternSearch:
         self._axes, self._evaluate = axes, evaluate
         self._scores: dict[Cell, float] = {}
 
-    def run(self) -> None:
-        self._score(product(*(axis.first for axis in self._axes.values())))
+    def run(self, tries_far_c: bool = False) -> None:
+        coarse = product(*(axis.first for axis in self._axes.values()))
+        self._score([*coarse, self._far_cell()] if tries_far_c else coarse)
         if self._scores[self._best()] == -np.inf:
             return
         self._leave_plateau()
         self._climb(parts_of_step=1)
         if self._gains(self._half_steps(self._best())):
             self._climb(parts_of_step=2)
+
+    def _far_cell(self) -> Cell:
+        """The coarse grid's smallest gamma, with a far larger C than its largest."""
+        corner = (max(a.first) if name == "C" else min(a.first) for name, a in self._axes.items())
+        return self._moved(tuple(corner), C=FAR_STEPS * self._axes["C"].step)
 
     def _leave_plateau(self) -> None:
         """Try a far larger C if most cells tie for the best: they may all predict one class."""

@@ -34,7 +34,8 @@ class Sample(NamedTuple):
 
     X: Matrix  # as float64
     weights: Floats  # all positive
-    columns: Indices  # the position of each column of this X in the user's
+    rows: Indices  # the position of each row of this X in the user's
+    columns: Indices  # the same for its columns
 
 
 class Scales(NamedTuple):
@@ -55,11 +56,11 @@ def draw_sample(X: Matrix, weights: Floats) -> Sample:
     else:
         columns = np.arange(X.shape[1])
         points -= np.median(points[:N_SOURCES], axis=0)  # so that an offset does not cancel
-    return Sample(points, weights[rows], columns)
+    return Sample(points, weights[rows], rows, columns)
 
 
 def measure(sample: Sample, kernel: str) -> Scales:
-    X, weights, _ = sample
+    X, weights = sample.X, sample.weights
     sources, source_weights = X[:N_SOURCES], weights[:N_SOURCES]
     lengths = row_norms(X, squared=True)
     if abs(X).max() > 0 and not 1 / EXTREME < lengths.max() < EXTREME:

@@ -26,6 +26,7 @@ from fastsvm._tuning.last_fit import finest_tol
 from fastsvm._tuning.pattern_search import Axis, PatternSearch
 from fastsvm._tuning.scales import Sample, Scales, draw_sample, drowning_columns, measure
 from fastsvm._tuning.trials import Split, Trials, folds
+from fastsvm._tuning.weak_directions import needs_far_c
 from fastsvm._typing import Array, Data, Floats
 from fastsvm.model_selection import GridSearchCV
 
@@ -91,15 +92,17 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
             weights = row_weights(sample_weight, len(targets))
             targets = self._checked_targets(targets)
             splits = folds(self.cv, rows, targets, weights, groups, is_classifier(self))
-            sample, spread = draw_sample(rows, weights), self._spread(targets, weights)
-            axes = self._axes(measure(sample, self.kernel), spread)
+            sample = draw_sample(rows, self._multiples_of_c(targets, weights))
+            scales, spread = measure(sample, self.kernel), self._spread(targets, weights)
+            axes = self._axes(scales, spread)
+            far_c = self._tries_far_c(sample, targets, scales)
             self._warn_if_drowned(sample)
             svm = self._svm(spread)
             data = {"X": rows, "y": targets}
             if sample_weight is not None:
                 data["sample_weight"] = weights
             with privately_shared_work(self.cache_size):
-                self._search(self._for_trials(svm, targets), axes, splits, data)
+                self._search(self._for_trials(svm, targets), axes, far_c, splits, data)
             # Outside the block, so that the model is the same to the bit as one fitted by hand.
             svm.set_params(**self.best_params_)
             svm.set_params(tol=finest_tol(svm, rows, targets, weights)).fit(X, y, sample_weight)
@@ -154,6 +157,10 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
     def _svm(self, spread: float) -> Any:
         """The unfitted SVM, with all parameters but those that are searched."""
 
+    def _multiples_of_c(self, y: Array, weights: Floats) -> Floats:
+        """Each row's bound on its coefficient, over C."""
+        return weights
+
     def _for_trials(self, svm: Any, y: Array) -> Any:
         """The SVM as cross-validation needs it."""
         return svm
@@ -165,15 +172,25 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
             axes["gamma"] = gamma_axis(scales) if gammas is None else given_axis(gammas, "gammas")
         return axes
 
+    def _tries_far_c(self, sample: Sample, y: Array, scales: Scales) -> bool:
+        """The laplacian kernel is never nearly linear."""
+        is_open = self.Cs is None and self.kernel != "laplacian"
+        return is_open and needs_far_c(sample, y, is_classifier(self), scales.far)
+
     def _search(
-        self, svm: Any, axes: dict[str, Axis], splits: list[Split], data: dict[str, Data]
+        self,
+        svm: Any,
+        axes: dict[str, Axis],
+        tries_far_c: bool,
+        splits: list[Split],
+        data: dict[str, Data],
     ) -> None:
         """Set the attributes that describe the search."""
         options = {"scoring": self.scoring, "n_jobs": self.n_jobs, "error_score": "raise"}
         search = GridSearchCV(svm, {}, cv=splits, refit=False, **options)
         with ProgressBar(None, "fit", bool(self.verbose)) as bar:
             trials = Trials(search, data, bar)
-            PatternSearch(axes, trials.evaluate).run()
+            PatternSearch(axes, trials.evaluate).run(tries_far_c)
         self.cv_results_, self.n_splits_ = trials.results(), len(splits)
         self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
         self.best_params_ = self.cv_results_["params"][self.best_index_]

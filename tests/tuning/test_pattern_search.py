@@ -8,7 +8,7 @@ from fastsvm._tuning.pattern_search import Axis, PatternSearch
 AXIS = Axis(np.arange(-20.0, 21), first=[20, 24], step=2)
 
 
-def explore(surface):
+def explore(surface, **options):
     """The cells that were scored, and the best of them."""
     tried = []
 
@@ -16,7 +16,7 @@ def explore(surface):
         tried.extend((one["C"], one["gamma"]) for one in candidates)
         return np.array([surface(**one) for one in candidates])
 
-    PatternSearch({"C": AXIS, "gamma": AXIS}, evaluate).run()
+    PatternSearch({"C": AXIS, "gamma": AXIS}, evaluate).run(**options)
     assert len(set(tried)) == len(tried)
     return tried, max(tried, key=lambda cell: np.fmax(surface(*cell), -np.inf))
 
@@ -68,3 +68,11 @@ def test_a_plateau_is_left_towards_a_larger_c():
 
 def test_cells_without_a_score_lose():
     assert explore(lambda C, gamma: np.nan if C < 2 else -C - abs(gamma))[1] == (2, 0)
+
+
+def test_a_far_c_is_tried_only_on_request():
+    def surface(C, gamma):
+        return 10 - abs(C - 16) - abs(gamma + 2) if C > 12 else -abs(C) - abs(gamma)
+
+    assert explore(surface)[1] == (0, 0)
+    assert explore(surface, tries_far_c=True)[1] == (16, -2)

@@ -77,6 +77,13 @@ def test_any_unit_and_origin_of_x_and_of_the_weights(kernel, power):
             assert model.gamma_ * unit**power == pytest.approx(usual.gamma_)
 
 
+def test_any_unit_of_the_class_weights():
+    usual = SVCCV(cv=2, tol=1e-6, class_weight={0: 2, 1: 1, 2: 1}).fit(X, Y)
+    for unit in 1e-7, 1e7:
+        model = clone(usual).set_params(class_weight={0: 2 * unit, 1: unit, 2: unit}).fit(X, Y)
+        assert (model.C_ * unit, model.gamma_) == pytest.approx((usual.C_, usual.gamma_))
+
+
 def test_any_unit_and_origin_of_y():
     X, y = data_for(SVRCV(), 60)
     usual = SVRCV(cv=2, tol=1e-6).fit(X, y)

@@ -1,0 +1,34 @@
+"""Tells whether y depends on directions in which X hardly varies, as among collinear columns.
+
+An SVM sees those only with a huge C, and no gain in the score leads the search there. Such fits are
+too slow to try on the off chance. But with a small gamma the SVM is nearly linear, so ridge
+regression, which is quick, shows what a weaker penalty would gain.
+"""
+
+import numpy as np
+from sklearn.linear_model import RidgeCV
+from sklearn.preprocessing import OneHotEncoder
+
+from fastsvm._tuning.scales import Sample
+from fastsvm._typing import Array
+
+MOST_ROWS = 500  # which take a few hundredths of a second
+FEWEST_ROWS = 20  # with fewer, leave-one-out errors are mostly luck
+# Over the typical squared distance: 1 / (2 gamma C) at the coarse grid's edge, and four steps on.
+PENALTIES = np.array([2.0**-5, 2.0**-13])
+LEAST_GAIN = 0.1  # of the variance of y. On unrelated columns, the weaker penalty only loses
+
+
+def needs_far_c(sample: Sample, y: Array, are_labels: bool, squared_distance: float) -> bool:
+    """`y` is that of all rows, and `squared_distance` that between typical ones."""
+    rows, weights = sample.rows[:MOST_ROWS], sample.weights[:MOST_ROWS]
+    targets, weights = y[rows, None], weights / weights.mean()
+    if len(rows) < FEWEST_ROWS or (targets == targets[0]).all():
+        return False
+    if are_labels:
+        targets = OneHotEncoder(sparse_output=False).fit_transform(targets)
+    targets = (targets - np.average(targets, axis=0, weights=weights)) / np.ptp(targets)
+    ridge = RidgeCV(PENALTIES * len(rows) / len(y), store_cv_results=True)
+    ridge.fit(sample.X[:MOST_ROWS] / np.sqrt(squared_distance), targets, weights)
+    coarse, far = ridge.cv_results_.reshape(-1, len(PENALTIES)).sum(axis=0)  # squared errors
+    return bool(coarse - far > LEAST_GAIN * (weights @ np.square(targets)).sum())

@@ -1,0 +1,45 @@
+"""A far larger C is tried where y depends on a difference of collinear columns, and only there."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from fastsvm import SVCCV, SVRCV
+from fastsvm._tuning.scales import draw_sample, measure
+from fastsvm._tuning.weak_directions import needs_far_c
+
+RANDOM = np.random.default_rng(0)
+COMMON, OWN = RANDOM.normal(size=(80, 1)), RANDOM.normal(size=(80, 3))
+COLLINEAR, DIFFERENCE = COMMON + 0.003 * OWN, OWN[:, 0] - OWN[:, 1]
+ONES = np.ones(80)
+
+
+def is_needed(X, y, weights=ONES):
+    sample = draw_sample(X, weights)
+    return needs_far_c(sample, y, y.dtype != float, measure(sample, "rbf").far)
+
+
+@pytest.mark.parametrize(("model", "y"), [(SVCCV, DIFFERENCE > 0), (SVRCV, DIFFERENCE)])
+def test_a_difference_of_collinear_columns_is_learned(model, y):
+    assert model(cv=3).fit(COLLINEAR, y).best_score_ > 0.8
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("unit", [1e-60, 1, 1e60])
+def test_it_is_noticed_in_any_unit(container, unit):
+    X = container(unit * COLLINEAR)
+    assert is_needed(X, unit * (DIFFERENCE + 1e6), unit * ONES)
+    assert is_needed(X, np.array(["low", "middle", "high"])[np.digitize(DIFFERENCE, [-1, 1])])
+
+
+def test_rows_without_weight_do_not_count():
+    is_kept = np.arange(80) % 2 == 0
+    assert is_needed(COLLINEAR, np.where(is_kept, DIFFERENCE, 1e3 * COMMON[:, 0]), 1.0 * is_kept)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("X", [COLLINEAR, OWN, np.ones((80, 2)), RANDOM.normal(size=(80, 200))])
+@pytest.mark.parametrize("y", [COMMON[:, 0], RANDOM.normal(size=80), ONES])
+def test_other_data_is_spared_the_slow_fits(X, y):
+    assert not is_needed(X, y)
+    assert not is_needed(X, y > 0)
