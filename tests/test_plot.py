@@ -15,7 +15,8 @@ from scipy.stats import loguniform, uniform
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import RandomizedSearchCV
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.model_selection import HalvingGridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -272,3 +273,13 @@ def test_the_labels_of_a_logarithmic_axis_do_not_overlap(Cs):
     boxes = [one.get_window_extent() for one in labels if low <= one.get_position()[0] <= high]
     assert len(boxes) > 1
     assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
+
+
+def test_a_halving_search_s_early_luck_does_not_count():
+    search = HalvingGridSearchCV(SVC(), GRID, cv=2, random_state=0).fit(X, Y)
+    results = search.cv_results_
+    results["mean_test_score"][results["iter"] == 0] = 2
+    display = GridSearchDisplay.from_estimator(search)
+    column, row = np.add(display.ax_.patches[0].get_xy(), 0.5).astype(int)
+    assert {"C": display.y_values[row], "gamma": display.x_values[column]} == search.best_params_
+    assert display.scores[row, column] == search.best_score_

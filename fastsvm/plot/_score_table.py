@@ -40,7 +40,9 @@ def read_scores(search: Any, x: str, y: str | None, metric: str | None) -> Score
         varying = _varying(candidates)
         only_other = varying if len(varying) == 1 and (x, y) == USUAL_AXES else []
         names = [name for name in names if name in varying] or only_other or names
-    ranking = np.argsort(-means, kind="stable")  # NaN comes last, and ties go as in the search
+    # A halving search's early rounds have few rows, and so lucky scores. Ties go as in the search.
+    rounds = np.asarray(results.get("iter", np.zeros(len(means))))
+    ranking = np.lexsort((-means, -rounds, np.isnan(means)))
     rows = [row for row in ranking if {*names} <= {*candidates[row]}]
     if np.isnan(means[rows]).all():
         raise ValueError(f"The search has no scores over the parameters {names}.")

@@ -106,7 +106,8 @@ class GridSearchDisplay:
         """Draw a fitted search. Where other parameters vary too, each place shows its best score.
 
         Candidates that lack the parameter of an axis, as a linear kernel's may lack gamma, are left
-        out, also from the choice of the best.
+        out, also from the choice of the best. Of a halving search, each place shows the last round
+        that it reached.
 
         Parameters
         ----------
