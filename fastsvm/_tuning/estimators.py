@@ -1,5 +1,6 @@
 """SVCCV and SVRCV."""
 
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from fastsvm._estimators.probability_advice import AdviceIfMissing
 from fastsvm._estimators.svc import SVC
 from fastsvm._estimators.svr import SVR
-from fastsvm._inputs.validation import class_weights, encode_labels, row_weights
+from fastsvm._inputs.validation import class_weights, encode_labels
 from fastsvm._tuning.axes import epsilon_axis, given_axis
 from fastsvm._tuning.pattern_search import Axis
 from fastsvm._tuning.scales import Scales, target_spread
@@ -145,11 +146,12 @@ class SVCCV(ClassifierMixin, TunedSVM):
     def _svm(self, spread: float) -> SVC:
         return SVC(**{name: getattr(self, name) for name in SVC_PARAMS})
 
-    def _multiples_of_c(self, y: Array, weights: Floats) -> Floats:
+    def _typical_class_weight(self, y: Array) -> float:
+        """Not the mean, with which one heavy class would leave the others too small a C."""
         if not isinstance(self.class_weight, dict):  # "balanced" ones average 1
-            return weights
-        classes, labels = encode_labels(y)
-        return row_weights(weights * class_weights(self.class_weight, classes)[labels], len(y))
+            return 1.0
+        weights = class_weights(self.class_weight, np.unique(y))
+        return float(median_low(weights[weights > 0].tolist() or [1]))
 
     def _for_trials(self, svm: SVC, y: Array) -> Any:
         changes: dict[str, Any] = {}

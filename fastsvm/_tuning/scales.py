@@ -72,7 +72,8 @@ def measure(sample: Sample, kernel: str) -> Scales:
         return Scales(weight=weight)
     if kernel == "laplacian":
         distances = pairwise_distances(sources, X, metric="manhattan")
-    far = _median(distances[differ], np.outer(source_weights, weights)[differ])
+    pair_weights = np.outer(source_weights / source_weights.max(), weights)  # which cannot overflow
+    far = _median(distances[differ], pair_weights[differ])
     near = _median(distances.min(axis=1, where=differ, initial=np.inf), source_weights)
     return Scales(far, min(near, far), weight)
 

@@ -92,8 +92,9 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
             weights = row_weights(sample_weight, len(targets))
             targets = self._checked_targets(targets)
             splits = folds(self.cv, rows, targets, weights, groups, is_classifier(self))
-            sample = draw_sample(rows, self._multiples_of_c(targets, weights))
+            sample = draw_sample(rows, weights)
             scales, spread = measure(sample, self.kernel), self._spread(targets, weights)
+            scales = scales._replace(weight=scales.weight * self._typical_class_weight(targets))
             axes = self._axes(scales, spread)
             far_c = self._tries_far_c(sample, targets, scales)
             self._warn_if_drowned(sample)
@@ -157,9 +158,9 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
     def _svm(self, spread: float) -> Any:
         """The unfitted SVM, with all parameters but those that are searched."""
 
-    def _multiples_of_c(self, y: Array, weights: Floats) -> Floats:
-        """Each row's bound on its coefficient, over C."""
-        return weights
+    def _typical_class_weight(self, y: Array) -> float:
+        """It multiplies C, so it divides the range to search."""
+        return 1.0
 
     def _for_trials(self, svm: Any, y: Array) -> Any:
         """The SVM as cross-validation needs it."""

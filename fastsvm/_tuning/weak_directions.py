@@ -7,7 +7,7 @@ regression, which is quick, shows what a weaker penalty would gain.
 
 import numpy as np
 from sklearn.linear_model import RidgeCV
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.extmath import row_norms
 
 from fastsvm._tuning.scales import Sample
 from fastsvm._typing import Array
@@ -17,18 +17,19 @@ FEWEST_ROWS = 20  # with fewer, leave-one-out errors are mostly luck
 # Over the typical squared distance: 1 / (2 gamma C) at the coarse grid's edge, and four steps on.
 PENALTIES = np.array([2.0**-5, 2.0**-13])
 LEAST_GAIN = 0.1  # of the variance of y. On unrelated columns, the weaker penalty only loses
+REMOTE = 10  # times the usual length of a row. The error of one such row would outweigh all others
 
 
 def needs_far_c(sample: Sample, y: Array, are_labels: bool, squared_distance: float) -> bool:
     """`y` is that of all rows, and `squared_distance` that between typical ones."""
-    rows, weights = sample.rows[:MOST_ROWS], sample.weights[:MOST_ROWS]
-    targets, weights = y[rows, None], weights / weights.mean()
-    if len(rows) < FEWEST_ROWS or (targets == targets[0]).all():
+    lengths, distance = row_norms(sample.X), np.sqrt(squared_distance)
+    usual = np.flatnonzero(lengths <= REMOTE * max(np.median(lengths), distance))[:MOST_ROWS]
+    targets = y[sample.rows[usual], None]
+    if len(usual) < FEWEST_ROWS or (targets == targets[0]).all():
         return False
-    if are_labels:
-        targets = OneHotEncoder(sparse_output=False).fit_transform(targets)
-    targets = (targets - np.average(targets, axis=0, weights=weights)) / np.ptp(targets)
-    ridge = RidgeCV(PENALTIES * len(rows) / len(y), store_cv_results=True)
-    ridge.fit(sample.X[:MOST_ROWS] / np.sqrt(squared_distance), targets, weights)
+    targets = 1.0 * (targets == np.unique(targets)) if are_labels else targets / abs(targets).max()
+    targets -= targets.mean(axis=0)
+    ridge = RidgeCV(PENALTIES * len(usual) / len(y), store_cv_results=True)
+    ridge.fit(sample.X[usual] / distance, targets)
     coarse, far = ridge.cv_results_.reshape(-1, len(PENALTIES)).sum(axis=0)  # squared errors
-    return bool(coarse - far > LEAST_GAIN * (weights @ np.square(targets)).sum())
+    return bool(coarse - far > LEAST_GAIN * np.square(targets).sum())

@@ -84,6 +84,21 @@ def test_any_unit_of_the_class_weights():
         assert (model.C_ * unit, model.gamma_) == pytest.approx((usual.C_, usual.gamma_))
 
 
+@pytest.mark.parametrize("weight", [1e6, 1e300])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_one_heavy_class_does_not_set_the_range(weight, n_classes):
+    frame, labels = load_wine(return_X_y=True)
+    rows, labels = StandardScaler().fit_transform(frame), np.minimum(labels, n_classes - 1)
+    assert SVCCV(cv=2, class_weight={0: weight}).fit(rows, labels).best_score_ > 0.95
+
+
+@pytest.mark.parametrize("weight", [1e-200, 1e200])
+def test_weights_whose_squares_leave_float64(weight):
+    usual = SVCCV(cv=2, tol=1e-6).fit(X, Y)
+    model = clone(usual).fit(X, Y, np.full(len(Y), weight))
+    assert (model.C_ * weight, model.gamma_) == pytest.approx((usual.C_, usual.gamma_))
+
+
 def test_any_unit_and_origin_of_y():
     X, y = data_for(SVRCV(), 60)
     usual = SVRCV(cv=2, tol=1e-6).fit(X, y)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import sklearn
 
 from fastsvm import SVCCV, SVRCV
 from fastsvm._tuning.scales import draw_sample, measure
@@ -43,3 +44,19 @@ def test_rows_without_weight_do_not_count():
 def test_other_data_is_spared_the_slow_fits(X, y):
     assert not is_needed(X, y)
     assert not is_needed(X, y > 0)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("placeholder", [999, 999_999, 1e140])
+def test_a_row_of_placeholders_changes_nothing(container, placeholder):
+    for row in range(10):
+        is_placeholder = np.arange(80)[:, None] == row
+        for X, expected in (OWN, False), (COLLINEAR, True):
+            rows = container(np.where(is_placeholder, placeholder, X))
+            assert is_needed(rows, DIFFERENCE + COMMON[:, 0] > 0) == expected
+
+
+def test_the_setting_for_transformers_output_does_not_matter():
+    with sklearn.config_context(transform_output="polars"):
+        assert is_needed(COLLINEAR, DIFFERENCE > 0)
