@@ -174,9 +174,10 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
         return axes
 
     def _tries_far_c(self, sample: Sample, y: Array, scales: Scales) -> bool:
-        """The laplacian kernel is never nearly linear."""
-        is_open = self.Cs is None and self.kernel != "laplacian"
-        return is_open and needs_far_c(sample, y, is_classifier(self), scales.far)
+        """The laplacian kernel is never nearly linear. For drowned columns, scaling is the cure."""
+        if self.Cs is not None or self.kernel == "laplacian" or len(drowning_columns(sample)):
+            return False
+        return needs_far_c(sample, y, is_classifier(self), scales.far)
 
     def _search(
         self,

@@ -60,3 +60,11 @@ def test_a_row_of_placeholders_changes_nothing(container, placeholder):
 def test_the_setting_for_transformers_output_does_not_matter():
     with sklearn.config_context(transform_output="polars"):
         assert is_needed(COLLINEAR, DIFFERENCE > 0)
+
+
+def test_drowned_columns_get_a_warning_instead():
+    X, y = np.c_[COMMON, 0.003 * OWN], DIFFERENCE > 0
+    assert is_needed(X, y)
+    with pytest.warns(UserWarning, match="StandardScaler"):
+        tried = SVCCV(cv=2, gammas=[1]).fit(X, y).cv_results_["param_C"]
+    assert tried[:3].max() < 2**16  # the coarse grid has two values, and the far one would be next
