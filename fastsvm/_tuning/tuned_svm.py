@@ -27,7 +27,7 @@ from fastsvm._tuning.pattern_search import Axis, PatternSearch
 from fastsvm._tuning.scales import Sample, Scales, draw_sample, drowning_columns, measure
 from fastsvm._tuning.trials import Split, Trials, folds
 from fastsvm._tuning.weak_directions import needs_far_c
-from fastsvm._typing import Array, Data, Floats
+from fastsvm._typing import Array, Data, Floats, Indices
 from fastsvm.model_selection import GridSearchCV
 
 Scoring = str | Callable[..., float] | None
@@ -96,8 +96,10 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
             scales, spread = measure(sample, self.kernel), self._spread(targets, weights)
             scales = scales._replace(weight=scales.weight * self._typical_class_weight(targets))
             axes = self._axes(scales, spread)
-            far_c = self._tries_far_c(sample, targets, scales)
-            self._warn_if_drowned(sample)
+            drowning = drowning_columns(sample)
+            self._warn_if_drowned(drowning)
+            # For drowned columns the cure is scaling, which the warning asks for.
+            far_c = not len(drowning) and self._tries_far_c(sample, targets, scales)
             svm = self._svm(spread)
             data = {"X": rows, "y": targets}
             if sample_weight is not None:
@@ -174,8 +176,8 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
         return axes
 
     def _tries_far_c(self, sample: Sample, y: Array, scales: Scales) -> bool:
-        """The laplacian kernel is never nearly linear. For drowned columns, scaling is the cure."""
-        if self.Cs is not None or self.kernel == "laplacian" or len(drowning_columns(sample)):
+        """The laplacian kernel is never nearly linear."""
+        if self.Cs is not None or self.kernel == "laplacian":
             return False
         return needs_far_c(sample, y, is_classifier(self), scales.far)
 
@@ -203,8 +205,7 @@ class TunedSVM(Estimator, metaclass=ABCMeta):
                 "suit each other: R² needs two test rows, and ROC AUC needs both classes."
             )
 
-    def _warn_if_drowned(self, sample: Sample) -> None:
-        columns = drowning_columns(sample)
+    def _warn_if_drowned(self, columns: Indices) -> None:
         if len(columns):
             names = (
                 self.feature_names_in_[columns] if hasattr(self, "feature_names_in_") else columns
