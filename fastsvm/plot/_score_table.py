@@ -35,9 +35,10 @@ def read_scores(search: Any, x: str, y: str | None, metric: str | None) -> Score
         raise TypeError(f"{type(search).__name__} is not a search: it has no cv_results_.")
     results, metric = search.cv_results_, _metric_name(search, metric)
     candidates, means = results["params"], np.asarray(results[SCORE_PREFIX + metric], float)
-    names, is_grid = _axis_names(candidates, x, y), hasattr(search, "param_grid")
+    searched = sorted({key for candidate in candidates for key in candidate})
+    varying = [name for name in searched if _varies(candidates, name)]
+    names, is_grid = _axis_names(searched, varying, x, y), hasattr(search, "param_grid")
     if not is_grid:
-        varying = _varying(candidates)
         only_other = varying if len(varying) == 1 and (x, y) == USUAL_AXES else []
         names = [name for name in names if name in varying] or only_other or names
     # A halving search's early rounds have few rows, and so lucky scores. Ties go as in the search.
@@ -83,12 +84,11 @@ def _metric_name(search: Any, metric: str | None) -> str:
     return metric
 
 
-def _axis_names(candidates: list[dict[str, Any]], x: str, y: str | None) -> list[str]:
+def _axis_names(searched: list[str], varying: list[str], x: str, y: str | None) -> list[str]:
     """One or two. A usual axis that was not searched gives way to the parameters that were."""
-    searched = sorted({key for candidate in candidates for key in candidate})
     asked = [x] if y in (None, x) else [x, str(y)]
     found = [_full_name(searched, name) for name in asked]
-    spare = [name for name in _varying(candidates) if name not in found]
+    spare = [name for name in varying if name not in found]
     if len(spare) > found.count(None):  # there is no telling which of them is wanted
         spare = []
     names = [name or (spare.pop(0) if spare else None) for name in found]
@@ -106,7 +106,5 @@ def _full_name(searched: list[str], name: str) -> str | None:
     return matches[0]
 
 
-def _varying(candidates: list[dict[str, Any]]) -> list[str]:
-    """The parameters that take more than one value."""
-    names = sorted({key for candidate in candidates for key in candidate})
-    return [n for n in names if len(ordered(one[n] for one in candidates if n in one)) > 1]
+def _varies(candidates: list[dict[str, Any]], name: str) -> bool:
+    return len(ordered(one[name] for one in candidates if name in one)) > 1
