@@ -45,8 +45,8 @@ modules = {
     'bounded_sums', 'byte_kernel', 'byte_rows',
     'column_split', 'expansion', 'formula_kernel', 'inverted_index', 'kernel',
     'fingerprints', 'function_kernel', 'row_copies', 'survey', 'table_kernel',
-    'linear_sums', 'matrices', 'moments', 'points', 'symmetric_sums', 'tabulation',
-    'gauss_grid', 'gauss_transform',
+    'linear_sums', 'matrices', 'moments', 'pair_kernel', 'points', 'symmetric_sums',
+    'tabulation', 'gauss_grid', 'gauss_transform',
   ],
   'linear': [
     'cholesky', 'design_matrix', 'dual_descent', 'lasso', 'linear_method', 'linear_problem',
@@ -58,7 +58,8 @@ modules = {
     'status', 'steps', 'subproblem', 'tolerance', 'working_set',
   ],
   'operators': [
-    'block_copy', 'callback', 'gauss', 'kernel_rows', 'mirroring', 'row_cache', 'tiles', 'triangle',
+    'block_copy', 'callback', 'gauss', 'kernel_rows', 'mirroring', 'pair', 'row_cache', 'tiles',
+    'triangle',
   ],
   'strategies': ['extrapolation', 'folds', 'gathering', 'sweep_order', 'sweeps', 'warm_start'],
   'solve': ['batch'],

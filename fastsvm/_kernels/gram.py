@@ -85,16 +85,20 @@ class Gram:
         """Whether work on it must stay on the caller's thread."""
         return self.kernel.serial or self.proves_by_calls
 
+    def share_cache(self, cache_bytes: int, n_problems: int) -> tuple[int, int]:
+        """How many of so many problems to solve at once, and the cache's bytes for each."""
+        return n_problems, cache_bytes // n_problems
+
     def operator(self, cache_bytes: int, pack_bytes: int) -> KernelOperator:
         kind = TileOperator if self.transform is None else GaussOperator
         return kind(self, cache_bytes, pack_bytes)
 
     def strategy(self) -> Strategy:
-        rounds = Extrapolation()
+        rounds = Extrapolation(only_if_hard=self.kernel.cost > costs.COSTLY)
         return rounds if self.transform is None else Sweeps(self.transform, rounds)
 
-    def looked_up(self, kernel: Kernel, bytes_held: int) -> "Gram":
-        """The same matrix, with the values that `kernel` reads from a square table."""
+    def looked_up(self, kernel: Kernel) -> "Gram":
+        """The same matrix, with the values that `kernel` reads from float64 tables."""
         factors = self.bounds.error_factors[1]
         return Gram(
             kernel,
@@ -105,7 +109,6 @@ class Gram:
             self.fits_float32,
             self.features,
             self.asymmetry,
-            bytes_held,
             precise=self.precise,
         )
 

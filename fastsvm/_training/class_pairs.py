@@ -9,7 +9,7 @@ import numpy as np
 from fastsvm._dual.formulations import Pairs
 from fastsvm._kernels.gram import Gram
 from fastsvm._model.one_vs_one import class_pairs, machine_numbers
-from fastsvm._training.class_tables import table_candidates, tables, tables_pay
+from fastsvm._training.pair_tables import joint_tables, own_tables, table_candidates, tables_pay
 from fastsvm._typing import Floats, Indices
 
 BATCH_VARIABLES = 1 << 18  # posed at once: enough to keep all threads busy, in some 20 MB
@@ -27,7 +27,12 @@ class PairBatch(NamedTuple):
 
 
 def batches(
-    gram: Gram, members: Indices, counts: Indices, batch_variables: int, coef: Floats
+    gram: Gram,
+    members: Indices,
+    counts: Indices,
+    batch_variables: int,
+    cache_bytes: int,
+    coef: Floats,
 ) -> Iterator[PairBatch]:
     """The pairs of classes that both have rows. `members` lists the rows class by class.
 
@@ -50,19 +55,21 @@ def batches(
             yield _batch(part, chosen, members, counts)
 
     numbers = machine_numbers(len(counts))
-    is_tabulated, is_candidate = table_candidates(gram, counts)
-    if counts @ is_candidate > 2 * counts @ is_tabulated:
-        first, second = _pilot_pairs(np.flatnonzero(is_candidate & ~is_tabulated))
+    is_small, is_candidate = table_candidates(gram, counts)
+    if is_small.any():
+        for table, first, second in joint_tables(gram, members, counts, is_small):
+            yield from posed(table, numbers[first, second - 1])
+    if counts @ is_candidate > 2 * counts @ is_small:
+        first, second = _pilot_pairs(np.flatnonzero(is_candidate & ~is_small))
         shares = []
         for pilot in posed(gram, numbers[first, second - 1]):
             yield pilot
             is_support = coef[pilot.coef_rows, pilot.pairs.rows] != 0
             shares += [part.mean() for part in np.split(is_support, pilot.pairs.starts[1:-1])]
-        if shares and tables_pay(gram, median_low(shares)):
-            is_tabulated = is_candidate
-    if is_tabulated.any():
-        for table, first, second in tables(gram, members, counts, is_tabulated):
-            yield from posed(table, numbers[first, second - 1])
+        if shares and tables_pay(gram, int(is_candidate.sum()), median_low(shares)):
+            tabulated = own_tables(gram, members, counts, is_candidate, cache_bytes)
+            for table, first, second in tabulated:
+                yield from posed(table, numbers[first, second - 1])
     yield from posed(gram, np.arange(len(firsts)))
 
 

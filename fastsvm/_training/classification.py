@@ -51,7 +51,8 @@ def train_classifier(
     if _has_too_many_weights(data, len(firsts)):
         data.drop_weight_vectors(formulation.C * row_weight.max())
     with BatchSolver(data, counts) as solver:
-        posed = batches(data.gram, members, counts, data.batch_variables, coef)
+        limits = data.batch_variables, data.settings.cache_bytes
+        posed = batches(data.gram, members, counts, *limits, coef)
         for gram, pairs, machines, coef_rows in posed:
             problems, start, folds = formulation.pose(pairs, row_weight, tol), None, None
             boosts: Floats | float = 1.0
@@ -107,9 +108,10 @@ def _assembled(parts: list[tuple[Indices, Matrix]], n_machines: int) -> Matrix:
         return parts[0][1]
     machines, blocks = np.concatenate([part[0] for part in parts]), [part[1] for part in parts]
     if sp.issparse(blocks[0]):
-        entries = sp.vstack(blocks, "coo")
-        shape = n_machines, entries.shape[1]
-        return sp.csr_array((entries.data, (machines[entries.row], entries.col)), shape)
+        empty = sp.csr_array((1, blocks[0].shape[1]))
+        sources = np.full(n_machines, len(machines))
+        sources[machines] = np.arange(len(machines))
+        return sp.vstack([*blocks, empty], "csr")[sources]
     w = np.zeros((n_machines, blocks[0].shape[1]))
     for numbers, block in parts:
         w[numbers] = block

@@ -123,7 +123,10 @@ class TrainingSet:
 
     def weight_vectors(self, problems: Problems, coef: Floats) -> Matrix:
         """For a linear kernel, X'b for each problem."""
-        return weight_vectors(self.gram.features, problems.starts, problems.rows, coef)
+        X = self.gram.features
+        n_entries = len(coef) * X.size / self.n_rows
+        n_threads = threads_for(costs.STREAMED_ENTRY * n_entries)
+        return weight_vectors(X, problems.starts, problems.rows, coef, n_threads)
 
     def rows_for_advice(self) -> Matrix:
         """The rows by which to judge the columns' scale: centred, if the solver's are."""

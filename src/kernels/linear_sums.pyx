@@ -8,6 +8,7 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport fabs
+from libc.string cimport memset
 
 from fastsvm._core.kernels.bounded_sums cimport BoundedSums
 from fastsvm._core.kernels.expansion cimport Sources
@@ -22,6 +23,8 @@ from fastsvm._core.simd.loops cimport (
 import numpy as np
 import scipy.sparse as sp
 
+from fastsvm._core.runtime.thread_team import check_cancelled, run_in_team
+
 # The error of an entry of w, relative to the sum of its terms' absolute values. It is a rounding
 # of half an epsilon each for a product, for all that the compensation misses, for a coefficient
 # that NuSVC or NuSVR rounds afterwards, and for a centred entry of X.
@@ -32,6 +35,7 @@ cdef enum:
     # Dense rows are added a few at a time, in blocks whose sums stay in the L1 cache meanwhile.
     ROWS_TOGETHER = 16
     BLOCK_COLUMNS = 256
+    CLEARED_PER_ENTRY = 4  # columns that are cleared in order as soon as one is at random
 
 
 cdef int allocate(CompensatedSums *w, Py_ssize_t length, Arena arena) except -1 nogil:
@@ -46,11 +50,12 @@ cdef inline void clear(CompensatedSums w, Py_ssize_t column) noexcept nogil:
 cdef void clear_used(
     CompensatedSums w, Rows X, const Py_ssize_t *rows, Py_ssize_t count
 ) noexcept nogil:
-    """Only the columns that these rows have, since a small problem may be very wide."""
-    cdef Py_ssize_t i, k
-    if X.starts == NULL:
-        for k in range(X.n_columns):
-            clear(w, k)
+    """At least the columns that these rows have. A small problem may be very wide."""
+    cdef Py_ssize_t i, k, size = X.n_columns * sizeof(double)
+    if X.starts == NULL or X.n_columns < CLEARED_PER_ENTRY * count * (X.n_entries // X.n_rows):
+        memset(w.values, 0, size)
+        memset(w.corrections, 0, size)
+        memset(w.magnitudes, 0, size)
         return
     for i in range(count):
         for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
@@ -173,31 +178,19 @@ cdef class LinearSums(BoundedSums):
         return 0
 
 
-def weight_vectors(X, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] rows,
-                   const double[::1] coef):
+def weight_vectors(X, starts, rows, coef, int n_threads=1):
     """X[rows]' coef for each range of the rows, summed as for the proof. Sparse if X is."""
-    cdef Rows matrix = Rows(X)
-    cdef Arena arena = Arena()
-    cdef Py_ssize_t i, problem, n_problems = len(starts) - 1
-    cdef Sources sources
-    cdef double[:, ::1] dense = None if sp.issparse(X) else np.empty((n_problems, X.shape[1]))
-    cdef CompensatedSums w
-    allocate(&w, matrix.n_columns, arena)
-    sparse = []
-    for problem in range(n_problems):
-        i = starts[problem]
-        sources = Sources(&rows[i], &coef[i], starts[problem + 1] - i)
-        clear_used(w, matrix, sources.rows, sources.count)
-        for i in range(0, sources.count, rows_per_poll(matrix)):
-            add_rows(w, matrix, sources, i)
-            PyErr_CheckSignals()
-        if dense is None:
-            sparse.append(take_non_zeros(w, matrix, rows[starts[problem]:starts[problem + 1]]))
-        else:
-            for i in range(matrix.n_columns):
-                dense[problem, i] = weight_in(w, i)
+    n_problems = len(starts) - 1
+    n_parts, matrix = min(n_threads, n_problems), Rows(X)
+    dense = None if sp.issparse(X) else np.empty((n_problems, X.shape[1]))
+    sparse = [None] * n_problems
+
+    def sum_part(part):
+        sum_weights(matrix, starts, rows, coef, range(part, n_problems, n_parts), dense, sparse)
+
+    run_in_team(sum_part, n_parts, n_parts)
     if dense is not None:
-        return np.asarray(dense)
+        return dense
     values, columns = zip(*sparse)
     ends = np.cumsum([0, *map(len, values)])
     return sp.csr_array(
@@ -205,20 +198,47 @@ def weight_vectors(X, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] rows,
     )
 
 
-cdef tuple take_non_zeros(CompensatedSums w, Rows X, const Py_ssize_t[::1] rows):
+cdef sum_weights(
+    Rows X, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] rows, const double[::1] coef,
+    problems, double[:, ::1] dense, list sparse
+):
+    """Set these problems' rows of `dense`, or else their items of `sparse`."""
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t i, problem
+    cdef Sources sources
+    cdef CompensatedSums w
+    allocate(&w, X.n_columns, arena)
+    for problem in problems:
+        i = starts[problem]
+        sources = Sources(&rows[i], &coef[i], starts[problem + 1] - i)
+        for i in range(0, max(sources.count, 1), rows_per_poll(X)):
+            with nogil:
+                if i == 0:
+                    clear_used(w, X, sources.rows, sources.count)
+                add_rows(w, X, sources, i)
+            PyErr_CheckSignals()
+            check_cancelled()
+        if dense is None:
+            sparse[problem] = take_non_zeros(w, X, sources)
+        else:
+            for i in range(X.n_columns):
+                dense[problem, i] = weight_in(w, i)
+
+
+cdef tuple take_non_zeros(CompensatedSums w, Rows X, Sources sources):
     """The sums in these CSR rows' columns, and those columns, in no order."""
     cdef Py_ssize_t i, k, column, count = 0
-    for i in range(rows.shape[0]):
-        count += X.starts[rows[i] + 1] - X.starts[rows[i]]
-    count = min(count, X.n_columns)
+    for i in range(sources.count):
+        count += X.starts[sources.rows[i] + 1] - X.starts[sources.rows[i]]
+    count = min(count, X.n_columns) + 1
     cdef double[::1] values = np.empty(count)
     cdef Py_ssize_t[::1] columns = np.empty(count, np.intp)
     count = 0
-    for i in range(rows.shape[0]):
-        for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
-            column = X.column(k)
-            if w.magnitudes[column] != 0:
+    with nogil:
+        for i in range(sources.count):
+            for k in range(X.starts[sources.rows[i]], X.starts[sources.rows[i] + 1]):
+                column = X.column(k)  # always written, which is cheaper than a branch
                 values[count], columns[count] = weight_in(w, column), column
-                count += 1
-                clear(w, column)
+                count += w.magnitudes[column] != 0
+                w.magnitudes[column] = 0
     return values.base[:count].copy(), columns.base[:count].copy()

@@ -5,9 +5,9 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy
 
 from fastsvm._core.kernels.expansion cimport scratch_size
-from fastsvm._core.kernels.kernel cimport GROUP, Kernel, Pack
-from fastsvm._core.runtime.thread_team cimport ThreadTeam, Worker
-from fastsvm._core.simd.loops cimport FLOAT64, Query, advance, whole_strips
+from fastsvm._core.kernels.kernel cimport GROUP, Pack
+from fastsvm._core.runtime.thread_team cimport ThreadTeam
+from fastsvm._core.simd.loops cimport FLOAT64, Query, advance, ceil_div, whole_strips
 
 from bisect import bisect_left
 
@@ -16,6 +16,7 @@ import numpy as np
 cdef enum:
     # Columns per block of a symmetric table. A wider block would waste more above the diagonal.
     NARROW_BLOCK = 128
+    LINE = 8  # float64 values in a cache line
 
 # Where a table gets k(source i, target j).
 cdef enum Placing:
@@ -41,7 +42,7 @@ cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nog
     cdef Chunk *job = <Chunk *> context
     cdef const Py_ssize_t *block = job.blocks + 4 * part
     cdef Py_ssize_t first = max(block[0], job.start), stop = min(block[1], job.stop)
-    cdef Py_ssize_t r, j, count, column = block[2]
+    cdef Py_ssize_t r, count, column = block[2]
     cdef Pack pack = Pack(
         job.targets + column, block[3] - column, scratch + (<Kernel> job.kernel).tile_size()
     )
@@ -58,11 +59,69 @@ cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nog
         for r in range(count if job.placing in (AS_IS, MIRRORED) else 0):
             row = <double *> job.addresses[first + r]
             memcpy(row + column, tile[r], pack.count * sizeof(double))
-        for j in range(0 if job.placing == AS_IS else pack.count):
-            row = <double *> job.addresses[column + j]
-            for r in range(min(count, column + j + 1 - first) if job.placing == LOWER else count):
-                row[first + r] = (<double *> scratch)[r * stride + j]
+        if job.placing != AS_IS:
+            write_transposed(job, <double **> tile, first, count, column, pack.count)
         first += count
+    return 0
+
+
+cdef inline void write_transposed(
+    const Chunk *job, double **tile, Py_ssize_t first, Py_ssize_t count, Py_ssize_t column,
+    Py_ssize_t width
+) noexcept nogil:
+    """A few of the tile's columns at a time, since they share its cache lines."""
+    cdef Py_ssize_t group, r, j, k, stop = 0
+    cdef double *rows[LINE]
+    if job.placing != LOWER or first + count <= column:
+        stop = width // LINE * LINE
+    for group in range(stop // LINE):
+        j = group * LINE
+        for k in range(LINE):
+            rows[k] = <double *> job.addresses[column + j + k] + first
+        for r in range(count):
+            for k in range(LINE):
+                rows[k][r] = tile[r][j + k]
+    for j in range(stop, width):
+        for r in range(min(count, column + j + 1 - first) if job.placing == LOWER else count):
+            (<double *> job.addresses[column + j])[first + r] = tile[r][j]
+
+
+cdef int fill_blocks(
+    Worker worker, Chunk *job, const Py_ssize_t *sources, Py_ssize_t n_sources, Py_ssize_t n_blocks
+) except -1 nogil:
+    """A chunk at a time. The first block starts at the first source of any."""
+    mark = worker.arena.mark
+    job.stop = job.blocks[0]
+    while job.stop < n_sources:
+        job.start = job.stop
+        job.stop = min(job.start + (<Kernel> job.kernel).chunk_length(), n_sources)
+        job.queries = (<Kernel> job.kernel).stage_all(
+            worker, sources + job.start, job.stop - job.start, FLOAT64
+        )
+        worker.parallel_for(fill_block, job, n_blocks)
+        worker.arena.mark = mark
+    return 0
+
+
+cdef int fill_between(
+    Worker worker, Kernel kernel, const Py_ssize_t *rows, Py_ssize_t split, Py_ssize_t count,
+    double *first_table, double *second_table
+) except -1 nogil:
+    """The values between the rows before `split` and the others: a table for each of the two."""
+    mark = worker.arena.mark
+    cdef Py_ssize_t i, width = block_width(kernel), n_blocks = ceil_div(split, width)
+    cdef Py_ssize_t *blocks = worker.arena.indices(4 * n_blocks)
+    cdef uintptr_t *addresses = <uintptr_t *> worker.arena.take(count * sizeof(uintptr_t))
+    for i in range(n_blocks):
+        blocks[4 * i], blocks[4 * i + 1] = split, count
+        blocks[4 * i + 2], blocks[4 * i + 3] = i * width, min((i + 1) * width, split)
+    for i in range(split):  # as rows of one square table, whose first `split` columns are unused
+        addresses[i] = <uintptr_t> (first_table + i * (count - split)) - split * sizeof(double)
+    for i in range(split, count):
+        addresses[i] = <uintptr_t> (second_table + (i - split) * split)
+    cdef Chunk job = Chunk(<void *> kernel, rows, blocks, addresses, MIRRORED, 0, 0, NULL)
+    fill_blocks(worker, &job, rows, count, n_blocks)
+    worker.arena.mark = mark
     return 0
 
 
@@ -72,25 +131,18 @@ cdef class Tabulator(Worker):
 
     cdef Kernel kernel
     cdef const Py_ssize_t[::1] sources, targets
-    cdef const Py_ssize_t[:, ::1] blocks  # the first one starts at the first source of any
+    cdef const Py_ssize_t[:, ::1] blocks
     cdef const uintptr_t[::1] addresses
     cdef Placing placing
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
         cdef Chunk job = Chunk(
             <void *> self.kernel, &self.targets[0], &self.blocks[0, 0], &self.addresses[0],
-            self.placing, 0, self.blocks[0, 0], NULL
+            self.placing, 0, 0, NULL
         )
-        mark = self.arena.mark
-        while job.stop < self.sources.shape[0]:
-            job.start = job.stop
-            job.stop = min(job.start + self.kernel.chunk_length(), self.sources.shape[0])
-            job.queries = self.kernel.stage_all(
-                self, &self.sources[job.start], job.stop - job.start, FLOAT64
-            )
-            self.parallel_for(fill_block, &job, self.blocks.shape[0])
-            self.arena.mark = mark
-        return 0
+        return fill_blocks(
+            self, &job, &self.sources[0], self.sources.shape[0], self.blocks.shape[0]
+        )
 
 
 def tabulate(Kernel kernel, sources, targets, int n_threads):
@@ -133,7 +185,7 @@ def extend_table(Kernel kernel, rows, table, Py_ssize_t n_known, int n_threads, 
     fill(kernel, rows, rows, blocks, addresses_of(table), MIRRORED, n_threads)
 
 
-cdef Py_ssize_t block_width(Kernel kernel) noexcept:
+cdef Py_ssize_t block_width(Kernel kernel) noexcept nogil:
     """For a table that gets values in their mirrored places."""
     if kernel.serial:
         return kernel.longest_pack

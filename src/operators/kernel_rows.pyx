@@ -12,9 +12,7 @@ from fastsvm._core.smo.subproblem cimport find_extremes, is_free, scan
 
 from fastsvm._core import costs
 
-cdef double CACHED_VALUE = costs.CACHED_VALUE
-# A kernel is costly above this many cycles per value, where computing outweighs all other work.
-cdef double COSTLY = 8
+cdef double CACHED_VALUE = costs.CACHED_VALUE, COSTLY = costs.COSTLY
 
 
 # The arguments of `fill_pack`, which a parallel loop calls for each pack.

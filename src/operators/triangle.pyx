@@ -48,8 +48,8 @@ cdef class TriangleOperator(TileOperator):
                     self.rows.adopt(self.row_caches.pop())
         return TileOperator.bind(self, worker, sub)
 
-    cdef int prepare(self, Worker worker, Subproblem *sub) except -1 nogil:
-        if self.expects_most_rows:
+    cdef int prepare(self, Worker worker, Subproblem *sub, bint is_fresh) except -1 nogil:
+        if is_fresh and self.expects_most_rows:
             self.bind(worker, sub)
             if has_room_for_all(self.rows):
                 self.complete(worker, self.rows)

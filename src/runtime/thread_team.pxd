@@ -18,7 +18,7 @@ cdef struct SharedLoop:
 
 @cython.final
 cdef class ThreadTeam:
-    cdef int size  # the number of threads
+    cdef int size, n_busy  # the number of threads, and of those that may take tasks
     cdef SharedLoop *loops  # one per worker
     cdef int64_t n_tasks, next_task, tasks_finished
     cdef int64_t failed  # set by the first error, which then cancels every worker

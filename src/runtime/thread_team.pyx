@@ -75,11 +75,12 @@ cdef Py_ssize_t claim(SharedLoop *loop, bint own) noexcept nogil:
 cdef class ThreadTeam:
     """Runs numbered tasks on `size` threads, each with a Worker. Its fields are in the .pxd file.
 
-    `report`, if given, is called now and then on the caller's thread.
+    `report`, if given, is called now and then on the caller's thread. With `n_busy`, only so many
+    workers take tasks, and the others just help with their loops.
     """
 
-    def __init__(self, int size, report=None):
-        self.size = size
+    def __init__(self, int size, report=None, n_busy=None):
+        self.size, self.n_busy = size, n_busy or size
         self.report = report
         self.memory = Arena()
         self.loops = <SharedLoop *> self.memory.take(size * sizeof(SharedLoop))
@@ -178,7 +179,9 @@ cdef class Worker:
 
     cdef int run_tasks(self) except -1 nogil:
         cdef Py_ssize_t other, waited = 0
-        cdef Py_ssize_t task = shared_add(&self.team.next_task, 1)
+        cdef Py_ssize_t task = self.team.n_tasks
+        if self.index < self.team.n_busy:
+            task = shared_add(&self.team.next_task, 1)
         while task < self.team.n_tasks:
             self.perform(task)
             shared_add(&self.team.tasks_finished, 1)

@@ -40,7 +40,7 @@ cdef class KernelOperator:
     ) except -1 nogil
 
     # The life of a subproblem:
-    cdef int prepare(self, Worker worker, Subproblem *sub) except -1 nogil
+    cdef int prepare(self, Worker worker, Subproblem *sub, bint is_fresh) except -1 nogil
     cdef void release(self) noexcept nogil
 
     # Costs:

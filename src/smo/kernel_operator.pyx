@@ -64,8 +64,8 @@ cdef class KernelOperator:
         """Before a proof: tighten error bounds, if that can cost less than `recompute_gradient`."""
         return 0
 
-    cdef int prepare(self, Worker worker, Subproblem *sub) except -1 nogil:
-        """Called before a problem's gradient is computed from nothing."""
+    cdef int prepare(self, Worker worker, Subproblem *sub, bint is_fresh) except -1 nogil:
+        """Called first for each problem. If `is_fresh`, its gradient is computed from nothing."""
         return 0
 
     cdef void release(self) noexcept nogil:

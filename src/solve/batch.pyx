@@ -107,7 +107,7 @@ cdef class BatchWorker(Solver):
                 sub.coef[i] = sub.error[i] = 0
                 sub.gradient[i] = self.problem.linear[max(sub.parent_index[i], 0)]
             refresh(sub)
-            self.K.prepare(self, sub)
+        self.K.prepare(self, sub, not self.batch.gradient_known)
         restart(&self.drift, sub)
         self.move_to(sub, coef)
         if self.batch.rescale:
@@ -133,10 +133,12 @@ cdef class BatchWorker(Solver):
 def solve(gram, problems, solutions, folds, settings, run, report):
     """Improve `solutions` in place. `report` is called now and then."""
     cdef Batch batch = Batch(problems, solutions, folds, settings, run)
-    cdef ThreadTeam team = ThreadTeam(1 if gram.is_serial else run.n_threads, report)
-    cdef Py_ssize_t n_problems = len(batch.pending), n_busy = min(team.size, n_problems)
+    cdef Py_ssize_t n_problems = len(batch.pending)
+    cdef int n_threads = 1 if gram.is_serial else run.n_threads
+    n_busy, cache_bytes = gram.share_cache(settings.cache_bytes, min(n_threads, n_problems))
+    cdef ThreadTeam team = ThreadTeam(n_threads, report, n_busy if n_busy < n_problems else None)
     cdef BatchWorker worker
-    budgets = settings.cache_bytes // n_busy, gram.pack_bytes // n_busy
+    budgets = cache_bytes, gram.pack_bytes // n_busy
     workers = [
         BatchWorker(team, index, gram.operator(*budgets), gram.strategy())
         for index in range(team.size)

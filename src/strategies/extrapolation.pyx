@@ -50,7 +50,7 @@ cdef struct Plane:
 cdef class Extrapolation(Strategy):
     """Plain rounds, each followed by an extrapolation where that pays.
 
-    With `only_if_hard`, rounds are so cheap that only a hard problem saves more than it spends.
+    With `only_if_hard`, rounds are so short that only a hard problem saves more than it spends.
     """
 
     cdef bint only_if_hard

@@ -1,0 +1,3 @@
+from fastsvm._core.operators.tiles import TileOperator
+
+class PairOperator(TileOperator): ...
