@@ -58,8 +58,8 @@ modules = {
     'status', 'steps', 'subproblem', 'tolerance', 'working_set',
   ],
   'operators': [
-    'block_copy', 'callback', 'gauss', 'kernel_rows', 'mirroring', 'pair', 'row_cache', 'tiles',
-    'triangle',
+    'block_copy', 'callback', 'gauss', 'kernel_rows', 'mirroring', 'pair', 'row_cache', 'row_pass',
+    'tiles', 'triangle',
   ],
   'strategies': ['extrapolation', 'folds', 'gathering', 'sweep_order', 'sweeps', 'warm_start'],
   'solve': ['batch'],

@@ -43,6 +43,10 @@ SLIGHT_ASYMMETRY = 1e-6  # of the largest value: about what computing in float32
 
 TABLE_ROWS = 2000  # in a table that pairs of classes share: 32 MB
 
+# A costly kernel's rows are cached in 16 bits once those of the free variables have more values
+# than this: two thirds of the default cache. Sooner, that costs a tenth and gains nothing.
+MOST_PLAIN_VALUES = 1 << 25
+
 # The rows' copies for the vector loops may take this multiple of X's size, plus so many bytes.
 # That leaves the solver's other arrays room within the documented bound of twice X.
 COPIES_OF_X, LEAST_PACK_BYTES = 1.5, 1 << 23
@@ -69,9 +73,9 @@ class Gram:
     pack_bytes: int = LEAST_PACK_BYTES  # allowed for the rows in the vector loops' layout
     transform: GaussTransform | None = None  # gives large sums without most of their values
     table_rows: int = TABLE_ROWS  # that a table for pairs of classes may have
+    most_plain_values: int = MOST_PLAIN_VALUES
     places: Indices | None = None  # of the rows in a table: the quickest order for the variables
     precise: "Callable[[], Gram] | None" = None  # makes one with smaller errors, if there is one
-    proves_by_calls: bool = False  # whether `bounded_sums` calls a kernel function
 
     def __post_init__(self) -> None:
         if not self.largest < LARGEST_VALUE:
@@ -83,7 +87,7 @@ class Gram:
     @property
     def is_serial(self) -> bool:
         """Whether work on it must stay on the caller's thread."""
-        return self.kernel.serial or self.proves_by_calls
+        return self.kernel.serial or self.bounded_sums.serial
 
     def share_cache(self, cache_bytes: int, n_problems: int) -> tuple[int, int]:
         """How many of so many problems to solve at once, and the cache's bytes for each."""

@@ -127,7 +127,6 @@ class FunctionValues:
             in_float32_range(self._largest),
             asymmetry=self._asymmetry,
             bytes_held=self.values.nbytes,
-            proves_by_calls=not is_exact,
             precise=None if is_exact else lambda: self._gathered(X, diagonal),
         )
 

@@ -9,6 +9,8 @@ cdef enum:
 
 
 cdef class BoundedSums:
+    cdef readonly bint serial  # whether they must stay on the caller's thread
+
     cdef int add(
         self, Worker worker, Sources sources, const Py_ssize_t *targets, Py_ssize_t n_targets,
         double *sums, double *errors

@@ -37,7 +37,7 @@ cdef class TiledSums(BoundedSums):
     cdef const double[::1] error_factors
 
     def __init__(self, Kernel kernel, error_factors):
-        self.kernel, self.error_factors = kernel, error_factors
+        self.kernel, self.error_factors, self.serial = kernel, error_factors, kernel.serial
 
     cdef int add(
         self, Worker worker, Sources sources, const Py_ssize_t *targets, Py_ssize_t n_targets,

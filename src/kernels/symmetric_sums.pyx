@@ -84,7 +84,7 @@ cdef class SymmetricSums(BoundedSums):
     cdef BoundedSums tiled  # for the rows that are not shared
 
     def __init__(self, Kernel kernel, error_factors):
-        self.kernel, self.error_factors = kernel, error_factors
+        self.kernel, self.error_factors, self.serial = kernel, error_factors, kernel.serial
         self.tiled = TiledSums(kernel, error_factors)
 
     @staticmethod

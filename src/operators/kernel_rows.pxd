@@ -15,6 +15,8 @@ cdef class KernelRows:
     cdef RowCache cache
     cdef Subproblem *sub  # the subproblem that `bind` was given, or NULL
     cdef Precision precision
+    cdef double most_plain_values  # in the free variables' rows, beyond which all become compact
+    cdef bint is_compact  # see row_pass.pyx. Such rows serve only the gradient's updates
     cdef Arena memory  # for the packs and the query
     cdef Pack *packs  # the subproblem's points; one whose `memory` is NULL is refilled at every use
     cdef Py_ssize_t n_packs, pack_length  # the length is in points
@@ -27,6 +29,8 @@ cdef class KernelRows:
         self, Worker worker, Subproblem *sub, Precision precision, int n_threads, bint keep_packs
     ) except -1 nogil
     cdef bint can_afford(self, Py_ssize_t pack_bytes) noexcept nogil
+    cdef inline bint is_due_to_compact(self, double n_rows) noexcept nogil
+    cdef int compact(self, Worker worker) except -1 nogil
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
     cdef Py_ssize_t list_missing(self, Py_ssize_t *missing) noexcept nogil
     cdef int fetch(self, Worker worker, Variables wanted) except -1 nogil

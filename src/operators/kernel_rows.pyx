@@ -5,10 +5,14 @@ neither the cache's size nor the number of threads can change a result.
 """
 
 cimport cython
+from libc.math cimport INFINITY
 
-from fastsvm._core.kernels.kernel cimport GROUP
-from fastsvm._core.simd.loops cimport Query, advance, ceil_div, loops_for, value_size
-from fastsvm._core.smo.subproblem cimport find_extremes, is_free, scan
+from fastsvm._core.operators.row_cache cimport Slot
+from fastsvm._core.operators.row_pass cimport RowPass, bytes_of, visit_pack
+from fastsvm._core.simd.loops cimport (
+    FLOAT32, STRIP, CompactStrip, Query, advance, ceil_div, loops_for
+)
+from fastsvm._core.smo.subproblem cimport find_extremes, is_free
 
 from fastsvm._core import costs
 
@@ -29,52 +33,20 @@ cdef int fill_pack(void *context, Py_ssize_t part, char *scratch) except -1 nogi
     return 0
 
 
-# The arguments of `visit_pack`. For one pack's columns, that finds or computes `count` kernel rows,
-# and subtracts them from the gradient.
-cdef struct RowPass:
-    void *kernel
-    Precision precision
-    Subproblem *sub
-    const Pack *packs
-    Py_ssize_t count
-    void **cached  # per row: its place in the cache, or NULL if it lives only as long as its tile
-    const bint *missing  # per row: whether it must be computed
-    const Query *queries  # per missing row
-    const double *changes  # per row: its coefficient's change; or NULL, to only fill the cache
+# The arguments of `compact_rows`, which takes a strip of variables.
+cdef struct Compaction:
+    const Slot *slots
+    Py_ssize_t row_length
 
 
-cdef int visit_pack(void *context, Py_ssize_t part, char *scratch) except -1 nogil:
-    cdef RowPass *job = <RowPass *> context
-    cdef Pack pack = job.packs[part]
-    cdef const Query *queries = job.queries
-    cdef Py_ssize_t column = pack.rows - job.sub.rows
-    cdef Py_ssize_t group, first, count, r, n_missing
-    cdef void *rows[GROUP]
-    cdef void *to_compute[GROUP]
-    cdef double coef[GROUP]
-    for group in range(ceil_div(job.count, GROUP)):
-        first = group * GROUP
-        count, n_missing = min(<Py_ssize_t> GROUP, job.count - first), 0
-        for r in range(count):
-            if job.cached[first + r] == NULL:
-                rows[r] = advance(scratch, n_missing * pack.count, job.precision)
-            else:
-                rows[r] = advance(job.cached[first + r], column, job.precision)
-            to_compute[n_missing] = rows[r]
-            n_missing += job.missing[first + r]
-        if n_missing and pack.memory == NULL:
-            pack.memory = scratch + (<Kernel> job.kernel).tile_size()
-            (<Kernel> job.kernel).fill(&pack, job.precision)
-        if n_missing:
-            (<Kernel> job.kernel).evaluate(queries, n_missing, &pack, job.precision, to_compute)
-        queries += n_missing
-        if job.changes != NULL:
-            for r in range(count):
-                coef[r] = -job.changes[first + r]
-            loops_for(job.precision).accumulate(
-                job.sub.gradient + column, rows, coef, count, pack.count
-            )
-    scan(job.sub, column, pack.count)
+cdef int compact_rows(void *context, Py_ssize_t strip, char *scratch) except -1 nogil:
+    cdef Compaction *job = <Compaction *> context
+    cdef Py_ssize_t i
+    cdef void *row
+    for i in range(strip * STRIP, (strip + 1) * STRIP):
+        row = job.slots[i].values
+        if row != NULL:
+            loops_for(FLOAT32).compact(<float *> row, job.row_length, <CompactStrip *> row)
     return 0
 
 
@@ -86,7 +58,7 @@ cdef class KernelRows:
         self.kernel, self.is_costly = kernel, kernel.cost > COSTLY
         self.cache = RowCache(cache_size)
         self.pack_budget, self.cache_loan = pack_budget, cache_size // 2
-        self.memory = Arena()
+        self.memory, self.most_plain_values = Arena(), INFINITY
 
     cdef void adopt(self, RowCache cache) noexcept:
         """Use an earlier solver's cache for this kernel, unless it has outgrown our budget."""
@@ -115,7 +87,10 @@ cdef class KernelRows:
             if keep_packs or self.can_afford(pack_bytes + size):
                 self.packs[p].memory = <char *> self.memory.take(size)
                 pack_bytes += size
-        self.cache.bind(sub.rows, sub.n, sub.n * value_size(precision))
+        size, self.is_compact = bytes_of(sub.n, precision, False), False
+        if self.is_due_to_compact(sub.n):  # a row's place will then hold two
+            size = 2 * bytes_of(sub.n, precision, True)
+        self.cache.bind(sub.rows, sub.n, size)
         cdef Packing job = Packing(<void *> self.kernel, self.packs, precision)
         return worker.parallel_for(fill_pack, &job, self.n_packs)
 
@@ -128,6 +103,17 @@ cdef class KernelRows:
         self.cache.budget -= missing
         self.cache_loan -= missing
         return True
+
+    cdef inline bint is_due_to_compact(self, double n_rows) noexcept nogil:
+        """Whether to keep so many rows in 16 bits."""
+        return self.precision == FLOAT32 and n_rows * self.sub.n > self.most_plain_values
+
+    cdef int compact(self, Worker worker) except -1 nogil:
+        """Round the cached rows to 16 bits, and from now on all others."""
+        cdef Compaction job = Compaction(self.cache.slots, self.sub.n)
+        worker.parallel_for(compact_rows, &job, self.sub.n // STRIP)
+        self.is_compact = True
+        return self.cache.halve_rows()
 
     cdef const void *row(self, Py_ssize_t i) except NULL nogil:
         """Variable i's kernel row. It stays valid until two other rows have been asked for."""
@@ -162,6 +148,8 @@ cdef class KernelRows:
     ) except -1 nogil:
         """Subtract each row times its change. Without `changes`, only cache the rows."""
         cdef Py_ssize_t start = 0, length = self.kernel.chunk_length()
+        if not self.is_compact and self.is_due_to_compact(self.sub.n_free):
+            self.compact(worker)
         while start < moved.count:
             self.visit_chunk(
                 worker, moved.indices + start, changes, min(length, moved.count - start)
@@ -195,8 +183,9 @@ cdef class KernelRows:
                     cached[r] = self.cache.admit(variables[r])
                     room -= 1
         cdef RowPass job = RowPass(
-            <void *> self.kernel, self.precision, self.sub, self.packs, count, cached, missing,
-            self.kernel.stage_all(worker, missing_rows, n_missing, self.precision), changes
+            <void *> self.kernel, self.precision, self.is_compact, self.sub, self.packs, count,
+            cached, missing, self.kernel.stage_all(worker, missing_rows, n_missing, self.precision),
+            changes
         )
         worker.parallel_for(visit_pack, &job, self.n_packs)
         for r in range(count if self.is_costly else 0):

@@ -16,6 +16,8 @@ cdef class RowCache:
     cdef Arena memory  # for the slots and the rows
     cdef Py_ssize_t budget, row_size  # bytes
     cdef Py_ssize_t capacity, n_held  # rows
+    cdef void **spare  # places for rows, which `halve_rows` has freed
+    cdef Py_ssize_t n_spare
     cdef double earned  # bytes up to which `pays_to_admit` lets the cache grow
     cdef Py_ssize_t n_rows  # of the matrix
     cdef Py_ssize_t *points  # which of the kernel's points each row and column of it belongs to
@@ -26,6 +28,7 @@ cdef class RowCache:
     cdef int bind(
         self, const Py_ssize_t *points, Py_ssize_t n_rows, Py_ssize_t row_size
     ) except -1 nogil
+    cdef int halve_rows(self) except -1 nogil
     cdef inline bint may_evict(self) noexcept nogil
     cdef void *find(self, Py_ssize_t i) noexcept nogil
     cdef bint pays_to_admit(self, Py_ssize_t i, double saving) noexcept nogil

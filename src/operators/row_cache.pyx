@@ -56,6 +56,18 @@ cdef class RowCache:
         memset(self.slots, 0, n_rows * sizeof(Slot))
         self.head = Slot(NULL, &self.head, &self.head, False)
         self.n_rows, self.row_size, self.n_held = n_rows, row_size, 0
+        self.n_spare = 0
+        return 0
+
+    cdef int halve_rows(self) except -1 nogil:
+        """Each row now needs only the first half of its place, and leaves the rest to another."""
+        cdef Py_ssize_t i
+        self.row_size, self.capacity = self.row_size // 2, 2 * self.capacity
+        self.spare = <void **> self.memory.take((self.n_held + 1) * sizeof(void *))
+        for i in range(self.n_rows):
+            if self.slots[i].values != NULL:
+                self.spare[self.n_spare] = <char *> self.slots[i].values + self.row_size
+                self.n_spare += 1
         return 0
 
     cdef inline bint may_evict(self) noexcept nogil:
@@ -85,7 +97,11 @@ cdef class RowCache:
         """Room for the missing row i. If the cache is full, the least recently used row goes."""
         cdef Slot *slot = &self.slots[i]
         cdef Slot *oldest = self.head.newer
-        if self.n_held < self.capacity:
+        if self.n_spare:
+            self.n_spare -= 1
+            slot.values = self.spare[self.n_spare]
+            self.n_held += 1
+        elif self.n_held < self.capacity:
             slot.values = self.memory.take(self.row_size)
             self.n_held += 1
         else:

@@ -13,6 +13,7 @@ cdef class TileOperator(KernelOperator):
     cdef bint is_whole  # whether the open block is the subproblem itself
     cdef BoundedSums bounded_sums  # for the proof
 
+    cdef void allow_large_blocks(self) noexcept
     cdef int bind(self, Worker worker, Subproblem *sub) except -1 nogil
     cdef bint copies_blocks(self, bint is_hard) noexcept nogil
     cdef int copy_block(self, Worker worker) except -1 nogil

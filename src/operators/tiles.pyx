@@ -1,7 +1,7 @@
 """The usual operator: kernel values are computed in tiles, and recent rows are cached.
 
 A cheap kernel computes each working set's block afresh. A *costly* one has small working sets, and
-copies their blocks from the cached rows.
+copies their blocks from the cached rows, unless those are compact.
 """
 
 from fastsvm._core.kernels.expansion cimport add_sums, scratch_size
@@ -30,14 +30,24 @@ cdef class TileOperator(KernelOperator):
 
     def __init__(self, gram, Py_ssize_t cache_budget, Py_ssize_t pack_budget):
         super().__init__(gram)
-        # A block of the usual size is always allowed. Any more is taken from the cache's budget.
-        usual, largest = block_size(USUAL_WORKING_SET), block_size(LARGEST_WORKING_SET)
-        extra = min(largest - usual, cache_budget // 4)
-        self.rows = KernelRows(gram.kernel, cache_budget - extra, pack_budget)
-        self.block_rows = KernelRows(gram.kernel, usual + extra, 0)
+        self.rows = KernelRows(gram.kernel, cache_budget, pack_budget)
+        self.block_rows = KernelRows(gram.kernel, block_size(USUAL_WORKING_SET), 0)
         self.bounded_sums, self.scratch_size = gram.bounded_sums, scratch_size(gram.kernel)
-        self.wants_ascending = self.rows.is_costly  # for `copy_columns`
-        self.largest_block = SMALLEST_WORKING_SET if self.rows.is_costly else LARGEST_WORKING_SET
+        self.largest_block = SMALLEST_WORKING_SET
+        if self.rows.is_costly:
+            self.wants_ascending = True  # for `copy_columns`
+            self.rows.most_plain_values = gram.most_plain_values
+        else:
+            self.allow_large_blocks()
+
+    cdef void allow_large_blocks(self) noexcept:
+        """A block of the usual size is always allowed. Any more comes from the cache's budget."""
+        extra = block_size(LARGEST_WORKING_SET) - self.block_rows.cache.budget
+        extra = min(extra, self.rows.cache.budget // 4)
+        self.rows.cache.budget -= extra
+        self.rows.cache_loan = self.rows.cache.budget // 2
+        self.block_rows.cache.budget += extra
+        self.largest_block = LARGEST_WORKING_SET
 
     cdef int bind(self, Worker worker, Subproblem *sub) except -1 nogil:
         """Let `rows` serve this subproblem in the present precision."""
@@ -62,7 +72,7 @@ cdef class TileOperator(KernelOperator):
         self.block_rows.bind(
             worker, block, self.precision, worker.team.size if is_eager else 1, True
         )
-        if is_copied:
+        if is_copied and not self.rows.is_compact:
             return self.copy_block(worker)
         return self.complete(worker, self.block_rows) if is_eager else 0
 

@@ -6,6 +6,7 @@ lone row costs no more than one of a group, so working sets are larger than for 
 """
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from fastsvm._core.operators.block_copy cimport BlockCopy, copy_symmetric
@@ -13,7 +14,6 @@ from fastsvm._core.operators.kernel_rows cimport KernelRows
 from fastsvm._core.operators.mirroring cimport fill_by_mirroring
 from fastsvm._core.operators.tiles cimport TileOperator
 from fastsvm._core.runtime.thread_team cimport Worker
-from fastsvm._core.smo.kernel_operator cimport LARGEST_WORKING_SET
 from fastsvm._core.smo.subproblem cimport Subproblem, Variables
 
 # Mirroring fills a whole matrix in the time that this share of its rows takes alone.
@@ -31,7 +31,10 @@ cdef class TriangleOperator(TileOperator):
 
     def __init__(self, gram, cache_budget, pack_budget):
         super().__init__(gram, cache_budget, pack_budget)
-        self.largest_block, self.wants_ascending = LARGEST_WORKING_SET, False
+        if self.rows.is_costly:
+            self.allow_large_blocks()
+        self.wants_ascending = False
+        self.rows.most_plain_values = INFINITY  # compact rows cannot be mirrored
         self.expects_most_rows, self.row_caches = gram.expects_most_rows, gram.row_caches
         self.has_small_errors = True  # a stored value has a single rounding
         self.may_adopt = self.row_caches is not None

@@ -4,6 +4,7 @@
 #include "in_place.h"
 #include "shapes.h"
 
+#include "compact.h"
 #include "gridding.h"
 #include "lookup.h"
 #include "shapley.h"
@@ -16,5 +17,5 @@ const Loops TABLE = {
     tile, look_up, mirror, compare_in_place, fingerprint, add_moments,
     accumulate, accumulate_compensated, accumulate_each_compensated,
     scan, shift_slopes, best_partner,
-    GRIDDING_LOOPS, SHAPLEY_LOOP,
+    COMPACT_LOOPS, GRIDDING_LOOPS, SHAPLEY_LOOP,
 };

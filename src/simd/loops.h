@@ -57,6 +57,12 @@ typedef struct {
     ptrdiff_t n_sources;  /* the first place of a point that was only predicted */
 } TablePoints;
 
+/* Of a compact kernel row: a value is centre + step * its 16-bit code, to about half a step. */
+typedef struct {
+    float centre, step;
+    uint32_t words[STRIP / 2];
+} CompactStrip;
+
 /* The largest slope upward, where it is, and the smallest slope downward. */
 typedef struct {
     double top, bottom;
@@ -148,6 +154,11 @@ typedef struct {
     ptrdiff_t (*best_partner)(const void *down, const void *diagonal, const void *row_i,
                               double top, double diagonal_i, double least_curvature,
                               ptrdiff_t length);
+    /* Rounds a row to 16 bits, possibly in place. Only the float32 table has this and the next. */
+    void (*compact)(const float *row, ptrdiff_t length, CompactStrip *out);
+    /* As `accumulate`, and adds to `errors` a bound on what the 16 bits cost each sum. */
+    void (*accumulate_compact)(double *sums, double *errors, CompactStrip *const *rows,
+                               const double *coef, ptrdiff_t n_rows, ptrdiff_t length);
     /* Adds coef[i] times point i's weights to its window, in one share of the grid's planes. */
     void (*spread)(const Grid *grid, const GridPoint *points, const double *coef,
                    ptrdiff_t n_points, int share, int n_shares);

@@ -49,6 +49,9 @@ cdef extern from "loops.h" nogil:
         uint8_t *run_lengths
         Py_ssize_t n_sources
 
+    ctypedef struct CompactStrip:
+        pass
+
     ctypedef struct Extremes:
         double top
         double bottom
@@ -153,6 +156,11 @@ cdef extern from "loops.h" nogil:
         Py_ssize_t (*best_partner)(
             const void *down, const void *diagonal, const void *row_i, double top,
             double diagonal_i, double least_curvature, Py_ssize_t length
+        ) noexcept nogil
+        void (*compact)(const float *row, Py_ssize_t length, CompactStrip *out) noexcept nogil
+        void (*accumulate_compact)(
+            double *sums, double *errors, CompactStrip **rows, const double *coef,
+            Py_ssize_t n_rows, Py_ssize_t length
         ) noexcept nogil
         void (*spread)(
             const Grid *grid, const GridPoint *points, const double *coef, Py_ssize_t n_points,

@@ -74,4 +74,16 @@ def best_partner(real[::1] down, real[::1] diagonal, real[::1] row_i, double top
     )
 
 
+def accumulate_compact(double[::1] sums, double[::1] errors, float[:, ::1] rows, double[::1] coef):
+    """For at most a strip of rows, which are made compact in place."""
+    cdef CompactStrip *compacted[STRIP]
+    cdef Py_ssize_t r
+    for r in range(len(rows)):
+        compacted[r] = <CompactStrip *> &rows[r, 0]
+        current.float32.compact(&rows[r, 0], len(sums), compacted[r])
+    current.float32.accumulate_compact(
+        &sums[0], &errors[0], compacted, &coef[0], len(rows), len(sums)
+    )
+
+
 use_instruction_set(os.environ.get("FASTSVM_SIMD") or current_instruction_set())

@@ -1,7 +1,8 @@
 from fastsvm._core.kernels.kernel import Kernel
 from fastsvm._typing import Floats, Indices
 
-class BoundedSums: ...
+class BoundedSums:
+    serial: bool
 
 class TiledSums(BoundedSums):
     def __init__(self, kernel: Kernel, error_factors: Floats) -> None: ...
