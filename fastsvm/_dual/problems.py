@@ -159,7 +159,7 @@ class Settings(NamedTuple):
 class Run(NamedTuple):
     """One call of the compiled solver."""
 
-    pending: Indices  # the problems to work on
+    pending: Indices  # the problems to work on, the largest first
     step_limits: Indices  # per problem: the count of steps at which it stops
     coef_limit: float  # a coefficient of this size stands for infinity
     gradient_known: bool  # whether the solutions' gradient and errors belong to their coefficients

@@ -59,7 +59,7 @@ class PairGram(Gram):
 
     tables: ClassTables
 
-    def share_cache(self, cache_bytes: int, n_problems: int) -> tuple[int, int]:
+    def share_cache(self, cache_bytes: int, n_problems: int, size: int) -> tuple[int, int]:
         between = self.tables.most_between * BYTES_PER_VALUE
         left = max(cache_bytes - self.tables.values.nbytes, between)
         # As much again holds all of a balanced pair's kernel rows in float32.

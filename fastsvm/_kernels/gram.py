@@ -46,6 +46,7 @@ TABLE_ROWS = 2000  # in a table that pairs of classes share: 32 MB
 # A costly kernel's rows are cached in 16 bits once those of the free variables have more values
 # than this: two thirds of the default cache. Sooner, that costs a tenth and gains nothing.
 MOST_PLAIN_VALUES = 1 << 25
+LEAST_CACHE = 800  # bytes per variable, with which the cache holds a working set's compact rows
 
 # The rows' copies for the vector loops may take this multiple of X's size, plus so many bytes.
 # That leaves the solver's other arrays room within the documented bound of twice X.
@@ -89,8 +90,10 @@ class Gram:
         """Whether work on it must stay on the caller's thread."""
         return self.kernel.serial or self.bounded_sums.serial
 
-    def share_cache(self, cache_bytes: int, n_problems: int) -> tuple[int, int]:
-        """How many of so many problems to solve at once, and the cache's bytes for each."""
+    def share_cache(self, cache_bytes: int, n_problems: int, size: int) -> tuple[int, int]:
+        """How many of these problems, of up to this size, to solve at once, and each one's cache."""
+        if self.kernel.cost > costs.COSTLY and size**2 > self.most_plain_values:
+            n_problems = min(n_problems, max(cache_bytes // (LEAST_CACHE * size), 1))
         return n_problems, cache_bytes // n_problems
 
     def operator(self, cache_bytes: int, pack_bytes: int) -> KernelOperator:

@@ -3,14 +3,13 @@
 cimport cython
 
 from fastsvm._core.simd.loops cimport (
-    FLOAT32, STRIP, loops_for, prefetch_into, prefetch_rows, value_size
+    FLOAT32, STREAMS, STRIP, loops_for, prefetch_into, prefetch_rows, value_size
 )
 
 cdef enum:
     # A strip's columns that lie within so many bytes of a row touch most of its cache lines. The
     # update needs the others next, and reading all in order is quicker than picking some.
     LONGEST_STREAMED = 10_000
-    STREAMS = 8  # rows fetched side by side, which main memory serves quicker than one by one
 
 
 cdef int copy_columns(Worker worker, BlockCopy *job, Py_ssize_t n_columns) except -1 nogil:

@@ -5,6 +5,7 @@ from fastsvm._core.runtime.arena cimport Arena
 from fastsvm._core.runtime.thread_team cimport Worker
 from fastsvm._core.simd.loops cimport Precision
 from fastsvm._core.operators.row_cache cimport RowCache
+from fastsvm._core.operators.row_pass cimport RowUse
 from fastsvm._core.smo.subproblem cimport Subproblem, Variables
 
 
@@ -16,7 +17,7 @@ cdef class KernelRows:
     cdef Subproblem *sub  # the subproblem that `bind` was given, or NULL
     cdef Precision precision
     cdef double most_plain_values  # in the free variables' rows, beyond which all become compact
-    cdef bint is_compact  # see row_pass.pyx. Such rows serve only the gradient's updates
+    cdef bint is_compact  # see row_pass.pyx. `row` cannot serve such rows
     cdef Arena memory  # for the packs and the query
     cdef Pack *packs  # the subproblem's points; one whose `memory` is NULL is refilled at every use
     cdef Py_ssize_t n_packs, pack_length  # the length is in points
@@ -29,7 +30,9 @@ cdef class KernelRows:
         self, Worker worker, Subproblem *sub, Precision precision, int n_threads, bint keep_packs
     ) except -1 nogil
     cdef bint can_afford(self, Py_ssize_t pack_bytes) noexcept nogil
-    cdef inline bint is_due_to_compact(self, double n_rows) noexcept nogil
+    cdef bint is_due_to_compact(
+        self, double n_rows, Py_ssize_t length, Precision precision
+    ) noexcept nogil
     cdef int compact(self, Worker worker) except -1 nogil
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
     cdef Py_ssize_t list_missing(self, Py_ssize_t *missing) noexcept nogil
@@ -37,8 +40,9 @@ cdef class KernelRows:
     cdef int subtract_from_gradient(
         self, Worker worker, Variables moved, const double *changes
     ) except -1 nogil
+    cdef int visit(self, Worker worker, Variables wanted, RowUse use) except -1 nogil
     cdef int visit_chunk(
-        self, Worker worker, const Py_ssize_t *variables, const double *changes, Py_ssize_t count
+        self, Worker worker, Variables wanted, Py_ssize_t first, RowUse use
     ) except -1 nogil
     cdef void choose_eviction(self, Py_ssize_t n_in_use) noexcept nogil
     cdef bint is_worth_keeping(self, Py_ssize_t i) noexcept nogil

@@ -18,6 +18,10 @@ from fastsvm._core import costs
 
 cdef double CACHED_VALUE = costs.CACHED_VALUE, COSTLY = costs.COSTLY
 
+cdef enum:
+    # Compact rows need room for a working set's. The default cache has none for longer ones.
+    LONGEST_COMPACT = 1 << 18
+
 
 # The arguments of `fill_pack`, which a parallel loop calls for each pack.
 cdef struct Packing:
@@ -88,7 +92,7 @@ cdef class KernelRows:
                 self.packs[p].memory = <char *> self.memory.take(size)
                 pack_bytes += size
         size, self.is_compact = bytes_of(sub.n, precision, False), False
-        if self.is_due_to_compact(sub.n):  # a row's place will then hold two
+        if self.is_due_to_compact(sub.n, sub.n, precision):  # a row's place will then hold two
             size = 2 * bytes_of(sub.n, precision, True)
         self.cache.bind(sub.rows, sub.n, size)
         cdef Packing job = Packing(<void *> self.kernel, self.packs, precision)
@@ -104,9 +108,12 @@ cdef class KernelRows:
         self.cache_loan -= missing
         return True
 
-    cdef inline bint is_due_to_compact(self, double n_rows) noexcept nogil:
-        """Whether to keep so many rows in 16 bits."""
-        return self.precision == FLOAT32 and n_rows * self.sub.n > self.most_plain_values
+    cdef bint is_due_to_compact(
+        self, double n_rows, Py_ssize_t length, Precision precision
+    ) noexcept nogil:
+        """Whether to keep so many rows of this length in 16 bits."""
+        cdef bint is_possible = precision == FLOAT32 and length <= LONGEST_COMPACT
+        return is_possible and n_rows * length > self.most_plain_values
 
     cdef int compact(self, Worker worker) except -1 nogil:
         """Round the cached rows to 16 bits, and from now on all others."""
@@ -140,30 +147,32 @@ cdef class KernelRows:
         return count
 
     cdef int fetch(self, Worker worker, Variables wanted) except -1 nogil:
-        """Compute and cache these rows. An update makes the same pass, with changes to apply."""
-        return self.subtract_from_gradient(worker, wanted, NULL)
+        """Compute and cache these rows."""
+        return self.visit(worker, wanted, RowUse(NULL, NULL, NULL, 0))
 
     cdef int subtract_from_gradient(
         self, Worker worker, Variables moved, const double *changes
     ) except -1 nogil:
-        """Subtract each row times its change. Without `changes`, only cache the rows."""
-        cdef Py_ssize_t start = 0, length = self.kernel.chunk_length()
-        if not self.is_compact and self.is_due_to_compact(self.sub.n_free):
+        """Subtract each row times its change."""
+        cdef bint is_due = self.is_due_to_compact(self.sub.n_free, self.sub.n, self.precision)
+        if is_due and not self.is_compact:
             self.compact(worker)
-        while start < moved.count:
-            self.visit_chunk(
-                worker, moved.indices + start, changes, min(length, moved.count - start)
-            )
-            start += length
-            if changes != NULL and start < moved.count:
-                changes += length
+        self.visit(worker, moved, RowUse(changes, NULL, NULL, 0))
         find_extremes(self.sub)
         return 0
 
+    cdef int visit(self, Worker worker, Variables wanted, RowUse use) except -1 nogil:
+        cdef Py_ssize_t chunk, length = self.kernel.chunk_length()
+        for chunk in range(ceil_div(wanted.count, length)):
+            self.visit_chunk(worker, wanted, chunk * length, use)
+        return 0
+
     cdef int visit_chunk(
-        self, Worker worker, const Py_ssize_t *variables, const double *changes, Py_ssize_t count
+        self, Worker worker, Variables wanted, Py_ssize_t first, RowUse use
     ) except -1 nogil:
-        cdef bint keep_all = self.is_costly or changes == NULL
+        cdef const Py_ssize_t *variables = wanted.indices + first
+        cdef Py_ssize_t count = min(self.kernel.chunk_length(), wanted.count - first)
+        cdef bint keep_all = self.is_costly or use.changes == NULL
         mark = worker.arena.mark
         cdef void **cached = <void **> worker.arena.take(count * sizeof(void *))
         cdef bint *missing = <bint *> worker.arena.take(count * sizeof(bint))
@@ -179,16 +188,16 @@ cdef class KernelRows:
                 missing_rows[n_missing] = self.sub.rows[variables[r]]
                 n_missing += 1
                 if room > 0 and (keep_all or self.is_worth_keeping(variables[r])):
-                    self.choose_eviction(count)
+                    self.choose_eviction(count if use.copies == NULL else wanted.count)
                     cached[r] = self.cache.admit(variables[r])
                     room -= 1
         cdef RowPass job = RowPass(
             <void *> self.kernel, self.precision, self.is_compact, self.sub, self.packs, count,
             cached, missing, self.kernel.stage_all(worker, missing_rows, n_missing, self.precision),
-            changes
+            use, first
         )
         worker.parallel_for(visit_pack, &job, self.n_packs)
-        for r in range(count if self.is_costly else 0):
+        for r in range(count if self.is_costly and use.changes != NULL else 0):
             if not is_free(self.sub, variables[r]):
                 self.cache.demote(variables[r])
         worker.arena.mark = mark

@@ -3,6 +3,14 @@ from fastsvm._core.simd.loops cimport STRIP, CompactStrip, Precision, Query, val
 from fastsvm._core.smo.subproblem cimport Subproblem
 
 
+# What to do with some rows, besides caching them. Each pointer may be NULL.
+cdef struct RowUse:
+    const double *changes  # per row: its coefficient's change, to update the gradient for
+    float **copies  # per compact row: where to copy its values in the columns `places`
+    const Py_ssize_t *places  # in ascending order
+    Py_ssize_t n_places
+
+
 # The arguments of `visit_pack`.
 cdef struct RowPass:
     void *kernel
@@ -14,7 +22,8 @@ cdef struct RowPass:
     void **cached  # per row: its place in the cache, or NULL if it lives only as long as its tile
     const bint *missing  # per row: whether it must be computed
     const Query *queries  # per missing row
-    const double *changes  # per row: its coefficient's change; or NULL, to only fill the cache
+    RowUse use
+    Py_ssize_t first  # the rows' position in `use`
 
 
 cdef int visit_pack(void *context, Py_ssize_t part, char *scratch) except -1 nogil

@@ -1,11 +1,13 @@
-"""For one pack's columns: finds or computes some kernel rows, and subtracts them from the gradient.
+"""For one pack's columns: finds or computes some kernel rows, and puts them to use.
 
 A *compact* row has 16 bits per value, so that the cache holds nearly twice as many. A row that is
 not cached is rounded in the same way, or the cache's size would change the result.
 """
 
 from fastsvm._core.kernels.kernel cimport GROUP, Kernel
-from fastsvm._core.simd.loops cimport FLOAT32, advance, ceil_div, loops_for
+from fastsvm._core.simd.loops cimport (
+    FLOAT32, STREAMS, advance, ceil_div, compact_value, loops_for, prefetch_rows
+)
 from fastsvm._core.smo.subproblem cimport scan
 
 
@@ -32,9 +34,12 @@ cdef int visit_pack(void *context, Py_ssize_t part, char *scratch) except -1 nog
         if n_missing:
             compute(job, queries, n_missing, &pack, scratch, to_compute)
         queries += n_missing
-        if job.changes != NULL:
-            subtract(job, rows, job.changes + first, count, column, pack.count)
-    scan(job.sub, column, pack.count)
+        if job.use.changes != NULL:
+            subtract(job, rows, job.use.changes + job.first + first, count, column, pack.count)
+        if job.use.copies != NULL:
+            copy(&job.use, <CompactStrip **> rows, job.first + first, count, column, pack.count)
+    if job.use.changes != NULL:
+        scan(job.sub, column, pack.count)
     return 0
 
 
@@ -72,3 +77,18 @@ cdef inline void subtract(
         )
     else:
         loops_for(job.precision).accumulate(gradient, rows, coef, count, length)
+
+
+cdef inline void copy(
+    const RowUse *use, CompactStrip **rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t column,
+    Py_ssize_t length
+) noexcept nogil:
+    cdef Py_ssize_t r, j, start = 0, stop = 0, size = bytes_of(length, FLOAT32, True)
+    for j in range(use.n_places):
+        start += use.places[j] < column
+        stop += use.places[j] < column + length
+    for r in range(count):
+        if r % STREAMS == 0:  # in full, since the update reads them next
+            prefetch_rows(<void **> rows + r, min(<Py_ssize_t> STREAMS, count - r), 0, size)
+        for j in range(start, stop):
+            use.copies[first + r][j] = compact_value(rows[r], use.places[j] - column)

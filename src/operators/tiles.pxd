@@ -17,6 +17,7 @@ cdef class TileOperator(KernelOperator):
     cdef int bind(self, Worker worker, Subproblem *sub) except -1 nogil
     cdef bint copies_blocks(self, bint is_hard) noexcept nogil
     cdef int copy_block(self, Worker worker) except -1 nogil
+    cdef int copy_compact_block(self, Worker worker, Subproblem *block) except -1 nogil
     cdef int fill_block(self, Worker worker, BlockCopy *job) except -1 nogil
     cdef int complete(self, Worker worker, KernelRows rows) except -1 nogil
 

@@ -1,11 +1,12 @@
 """The usual operator: kernel values are computed in tiles, and recent rows are cached.
 
 A cheap kernel computes each working set's block afresh. A *costly* one has small working sets, and
-copies their blocks from the cached rows, unless those are compact.
+copies their blocks from the cached rows.
 """
 
 from fastsvm._core.kernels.expansion cimport add_sums, scratch_size
 from fastsvm._core.operators.block_copy cimport copy_columns
+from fastsvm._core.operators.row_pass cimport RowUse
 from fastsvm._core.simd.loops cimport STRIP, CompensatedSums
 from fastsvm._core.smo.kernel_operator cimport LARGEST_WORKING_SET
 from fastsvm._core.smo.subproblem cimport find_extremes, scan
@@ -16,6 +17,9 @@ cdef double EAGER_SHARE = 0.4
 # The usual share of the free variables' kernel rows that a large subproblem finds in its cache.
 cdef double REUSED_SHARE = 0.15
 
+# Compact rows of so many times the values at which they became so overflow the default cache too.
+cdef double OVERFLOWING = 3
+
 cdef enum:
     # A working set's size follows the number of free variables. Below this, rounds are too short.
     SMALLEST_WORKING_SET = 128
@@ -23,6 +27,10 @@ cdef enum:
     # subproblem has VARIABLES_PER_MEMBER variables for each one in the working set.
     USUAL_WORKING_SET = 1024
     VARIABLES_PER_MEMBER = 8
+    # A costly kernel's has at most MOST_NEW new members. Where their rows are seldom cached, more
+    # members of the last rounds help to get the most from each: in races, up to 1.5 times as much.
+    MOST_NEW = SMALLEST_WORKING_SET // 2
+    OVERFLOWING_WORKING_SET = 256
 
 
 cdef class TileOperator(KernelOperator):
@@ -67,12 +75,14 @@ cdef class TileOperator(KernelOperator):
         self.is_whole = block == sub
         if self.is_whole:  # where all costly rows together take about as long as ten on their own
             return self.complete(worker, self.rows) if self.rows.is_costly else 0
+        if self.rows.is_compact:
+            return self.copy_compact_block(worker, block)
         cdef bint is_copied = self.copies_blocks(is_hard)
         cdef bint is_eager = is_copied or n_last_moved >= EAGER_SHARE * block.n
         self.block_rows.bind(
             worker, block, self.precision, worker.team.size if is_eager else 1, True
         )
-        if is_copied and not self.rows.is_compact:
+        if is_copied:
             return self.copy_block(worker)
         return self.complete(worker, self.block_rows) if is_eager else 0
 
@@ -102,6 +112,25 @@ cdef class TileOperator(KernelOperator):
         worker.arena.mark = mark
         return 0
 
+    cdef int copy_compact_block(self, Worker worker, Subproblem *block) except -1 nogil:
+        """Every member's row is needed in full, since a value's rounding depends on its strip."""
+        cdef Py_ssize_t i, n = block.n
+        mark = worker.arena.mark
+        cdef Py_ssize_t *places = worker.arena.indices(n)
+        cdef Py_ssize_t *members = worker.arena.indices(n)
+        cdef float **copies = <float **> worker.arena.take(n * sizeof(float *))
+        cdef Variables wanted = Variables(members, 0)
+        self.block_rows.cache.bind(block.rows, n, n * sizeof(float))
+        for i in range(n):
+            places[i] = places[i - 1] if block.parent_index[i] < 0 else block.parent_index[i]
+            if block.parent_index[i] >= 0:
+                members[wanted.count] = places[i]
+                copies[wanted.count] = <float *> self.block_rows.cache.admit(i)
+                wanted.count += 1
+        self.rows.visit(worker, wanted, RowUse(NULL, copies, places, n))
+        worker.arena.mark = mark
+        return 0
+
     cdef int fill_block(self, Worker worker, BlockCopy *job) except -1 nogil:
         cdef Py_ssize_t i, n = job.count
         job.count = 0
@@ -124,10 +153,15 @@ cdef class TileOperator(KernelOperator):
 
     cdef Py_ssize_t working_set_size(self, const Subproblem *sub, bint is_hard) noexcept nogil:
         if self.copies_blocks(is_hard):
+            if self.rows.is_due_to_compact(sub.n_free / OVERFLOWING, sub.n, self.precision):
+                return OVERFLOWING_WORKING_SET
             return SMALLEST_WORKING_SET
         cdef Py_ssize_t worthwhile = max(sub.n // VARIABLES_PER_MEMBER, USUAL_WORKING_SET)
         cdef Py_ssize_t size = min(sub.n_free, worthwhile, LARGEST_WORKING_SET)
         return max(size // STRIP * STRIP, SMALLEST_WORKING_SET)
+
+    cdef Py_ssize_t most_kept(self, Py_ssize_t size, bint is_hard) noexcept nogil:
+        return size - MOST_NEW if self.copies_blocks(is_hard) else size // 2
 
     cdef double cost_of_leaving(self, const Subproblem *sub, bint is_hard) noexcept nogil:
         """A new subproblem starts with an empty cache, so the useful rows are computed again."""

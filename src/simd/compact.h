@@ -1,9 +1,9 @@
-/* Kernel rows in 16 bits per value: block floating point, with a strip as the block. Each word has
- * the codes of one lane in two vectors. docs/proof.md derives the error. */
+/* Kernel rows in 16 bits per value: block floating point, with a strip as the block.
+ * docs/proof.md derives the error. */
 #if BITS == 32
 
 enum {
-    CODE_BITS = 16,
+    HALF = STRIP / LANES / 2,     /* of a strip's vectors */
     LARGEST_CODE = INT16_MAX - 1, /* so that no rounding makes a code overflow */
     COMPACT_TOGETHER = 16,        /* rows that are summed in float32, and fetched side by side */
     STRIPS_AHEAD = 3,             /* which take about as long as a fetch from main memory */
@@ -27,9 +27,9 @@ static void compact(const float *row, ptrdiff_t length, CompactStrip *out) {
         const vec step = larger(reach * (1.0f / LARGEST_CODE), splat(LEAST_STEP));
         const vec factor = splat(1 / step[0]);
         out->centre = centre[0], out->step = step[0];
-        FOR_EACH(v, STRIP / LANES / 2) {
-            const bits low = (bits)madd(values[2 * v] - centre, factor, rounder);
-            const bits high = (bits)madd(values[2 * v + 1] - centre, factor, rounder);
+        FOR_EACH(v, HALF) {
+            const bits low = (bits)madd(values[v] - centre, factor, rounder);
+            const bits high = (bits)madd(values[HALF + v] - centre, factor, rounder);
             const bits words = (low & UINT16_MAX) | high << CODE_BITS;
             memcpy(out->words + v * LANES, &words, sizeof words);
         }
@@ -51,8 +51,8 @@ INLINE void accumulate_strip(double *sums, double *errors, CompactStrip *const *
             __builtin_prefetch((const char *)(values + STRIPS_AHEAD) + byte, 0, INTO_L2);
         FOR_EACH(v, STRIP / LANES) {
             bits words;
-            memcpy(&words, values->words + v / 2 * LANES, sizeof words);
-            words = v % 2 ? words & ~(word)UINT16_MAX : words << CODE_BITS;
+            memcpy(&words, values->words + v % HALF * LANES, sizeof words);
+            words = v < HALF ? words << CODE_BITS : words & ~(word)UINT16_MAX;
             parts[v] = madd(factor, __builtin_convertvector((ivec)words, vec), parts[v]);
         }
     }

@@ -21,6 +21,7 @@ enum {
     /* A float32 tile sums this many features at a time, and then adds up those sums. For wide rows
      * that makes the bound on its rounding error several times smaller, at next to no cost. */
     FLOAT32_RUN = 64,
+    CODE_BITS = 16,      /* per value of a CompactStrip */
     GRID_AXES = 4,       /* the most that a Grid has */
     LARGEST_WINDOW = 32, /* nodes per axis; the other windows have 16 and 24 */
     SHAPLEY_PANELS = 11, /* of scratch memory per player, for `shapley` */
@@ -60,8 +61,14 @@ typedef struct {
 /* Of a compact kernel row: a value is centre + step * its 16-bit code, to about half a step. */
 typedef struct {
     float centre, step;
-    uint32_t words[STRIP / 2];
+    uint32_t words[STRIP / 2]; /* the first half's codes in their low bits, and the second's above */
 } CompactStrip;
+
+static inline float compact_value(const CompactStrip *row, size_t j) {
+    const CompactStrip *strip = row + j / STRIP;
+    const uint32_t word = strip->words[j % (STRIP / 2)];
+    return strip->centre + strip->step * (int16_t)(word >> j % STRIP / (STRIP / 2) * CODE_BITS);
+}
 
 /* The largest slope upward, where it is, and the smallest slope downward. */
 typedef struct {

@@ -52,6 +52,8 @@ cdef extern from "loops.h" nogil:
     ctypedef struct CompactStrip:
         pass
 
+    float compact_value(const CompactStrip *row, Py_ssize_t j) noexcept
+
     ctypedef struct Extremes:
         double top
         double bottom
@@ -179,6 +181,10 @@ cdef extern from "loops.h" nogil:
 cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void *address) noexcept
     void prefetch_into "__builtin_prefetch"(const void *address, bint to_write, int level) noexcept
+
+
+cdef enum:
+    STREAMS = 8  # rows to fetch side by side, which main memory serves quicker than one by one
 
 
 cdef inline void prefetch_rows(

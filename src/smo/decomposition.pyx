@@ -115,7 +115,8 @@ cdef class Decomposition(Worker):
         cdef Subproblem *sub = visit.sub
         cdef Subproblem block
         cdef bint is_hard = self.is_hard(sub)
-        select_working_set(&visit.chosen, sub, self.K.working_set_size(sub, is_hard), self)
+        cdef Py_ssize_t size = self.K.working_set_size(sub, is_hard)
+        select_working_set(&visit.chosen, sub, size, self.K.most_kept(size, is_hard), self)
         mark = self.arena.mark
         cdef Py_ssize_t *members = visit.chosen.members
         if self.K.wants_ascending:

@@ -75,6 +75,10 @@ cdef class KernelOperator:
     cdef Py_ssize_t working_set_size(self, const Subproblem *sub, bint is_hard) noexcept nogil:
         return LARGEST_WORKING_SET
 
+    cdef Py_ssize_t most_kept(self, Py_ssize_t size, bint is_hard) noexcept nogil:
+        """How many members of the last working set may stay in one of this size."""
+        return size // 2
+
     cdef double cost_of_leaving(self, const Subproblem *sub, bint is_hard) noexcept nogil:
         """The cycles that a switch to another subproblem loses, such as in cached rows."""
         return 0

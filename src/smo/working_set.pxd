@@ -14,6 +14,6 @@ cdef int start_working_set(
     WorkingSet *chosen, const Subproblem *sub, Py_ssize_t capacity, Arena arena
 ) except -1 nogil
 cdef int select_working_set(
-    WorkingSet *chosen, const Subproblem *sub, Py_ssize_t size, Worker worker
+    WorkingSet *chosen, const Subproblem *sub, Py_ssize_t size, Py_ssize_t most_kept, Worker worker
 ) except -1 nogil
 cdef Py_ssize_t *members_in_order(const WorkingSet *chosen, Arena arena) except NULL nogil

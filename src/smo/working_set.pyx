@@ -37,10 +37,10 @@ cdef int start_working_set(
 
 
 cdef int select_working_set(
-    WorkingSet *chosen, const Subproblem *sub, Py_ssize_t size, Worker worker
+    WorkingSet *chosen, const Subproblem *sub, Py_ssize_t size, Py_ssize_t most_kept, Worker worker
 ) except -1 nogil:
     """Choose at most `size` members, always with each side's most violating pair among them."""
-    keep_free(chosen, sub, size // 2)
+    keep_free(chosen, sub, most_kept)
     cdef Selection searches[4]
     cdef Py_ssize_t s, k, i, n_searches = 0
     for s in range(2):

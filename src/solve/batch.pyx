@@ -135,7 +135,9 @@ def solve(gram, problems, solutions, folds, settings, run, report):
     cdef Batch batch = Batch(problems, solutions, folds, settings, run)
     cdef Py_ssize_t n_problems = len(batch.pending)
     cdef int n_threads = 1 if gram.is_serial else run.n_threads
-    n_busy, cache_bytes = gram.share_cache(settings.cache_bytes, min(n_threads, n_problems))
+    n_busy, cache_bytes = gram.share_cache(
+        settings.cache_bytes, min(n_threads, n_problems), int(problems.sizes[run.pending[0]])
+    )
     cdef ThreadTeam team = ThreadTeam(n_threads, report, n_busy if n_busy < n_problems else None)
     cdef BatchWorker worker
     budgets = cache_bytes, gram.pack_bytes // n_busy

@@ -88,3 +88,10 @@ def test_one_proved_model_for_any_cache_and_threads(model, kernel, monkeypatch):
             other = clone(model).set_params(cache_size=cache_size).fit(X, targets)
         assert_array_equal(other.dual_coef_, model.dual_coef_)
         assert other.kkt_violation_ == model.kkt_violation_
+
+
+def test_large_pairs_take_turns_rather_than_starve_their_caches():
+    gram, cache_bytes = formula_gram(FORMULAS["rbf"](0.01, 0, 1), X), 200 << 20
+    assert gram.share_cache(cache_bytes, 64, 5_000) == (64, cache_bytes // 64)
+    assert gram.share_cache(cache_bytes, 64, 30_000) == (8, cache_bytes // 8)
+    assert gram.share_cache(0, 64, 30_000) == (1, 0)

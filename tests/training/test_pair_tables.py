@@ -111,7 +111,7 @@ def test_own_tables_and_their_pairs_stay_within_the_cache():
     gram = formula_gram(FORMULAS["rbf"](1.0, 0.0, 3), np.zeros((counts.sum(), 1)))
     members, every_class = np.arange(counts.sum()), counts > 0
     paired = next(pair_tables.own_tables(gram, members, counts, every_class, cache_bytes))[0]
-    n_busy, each = paired.share_cache(cache_bytes, 64)
+    n_busy, each = paired.share_cache(cache_bytes, 64, 2_000)
     assert 1 < n_busy < 64
     assert paired.tables.values.nbytes + n_busy * (each + 16 * 1_000**2) <= cache_bytes
 
