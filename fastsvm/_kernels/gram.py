@@ -91,7 +91,7 @@ class Gram:
         return self.kernel.serial or self.bounded_sums.serial
 
     def share_cache(self, cache_bytes: int, n_problems: int, size: int) -> tuple[int, int]:
-        """How many of these problems, of up to this size, to solve at once, and each one's cache."""
+        """How many problems of up to this size to solve at once, and the cache of each."""
         if self.kernel.cost > costs.COSTLY and size**2 > self.most_plain_values:
             n_problems = min(n_problems, max(cache_bytes // (LEAST_CACHE * size), 1))
         return n_problems, cache_bytes // n_problems
