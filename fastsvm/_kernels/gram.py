@@ -43,9 +43,8 @@ SLIGHT_ASYMMETRY = 1e-6  # of the largest value: about what computing in float32
 
 TABLE_ROWS = 2000  # in a table that pairs of classes share: 32 MB
 
-# A costly kernel's rows are cached in 16 bits once those of the free variables have more values
-# than this: two thirds of the default cache. Sooner, that costs a tenth and gains nothing.
-MOST_PLAIN_VALUES = 1 << 25
+# The solver plans for a cache of the default size, so that `cache_size` cannot change the model.
+PLANNED_CACHE = 200 << 20
 LEAST_CACHE = 800  # bytes per variable, with which the cache holds a working set's compact rows
 
 # The rows' copies for the vector loops may take this multiple of X's size, plus so many bytes.
@@ -74,7 +73,7 @@ class Gram:
     pack_bytes: int = LEAST_PACK_BYTES  # allowed for the rows in the vector loops' layout
     transform: GaussTransform | None = None  # gives large sums without most of their values
     table_rows: int = TABLE_ROWS  # that a table for pairs of classes may have
-    most_plain_values: int = MOST_PLAIN_VALUES
+    planned_cache: int = PLANNED_CACHE
     places: Indices | None = None  # of the rows in a table: the quickest order for the variables
     precise: "Callable[[], Gram] | None" = None  # makes one with smaller errors, if there is one
 
@@ -92,7 +91,7 @@ class Gram:
 
     def share_cache(self, cache_bytes: int, n_problems: int, size: int) -> tuple[int, int]:
         """How many problems of up to this size to solve at once, and the cache of each."""
-        if self.kernel.cost > costs.COSTLY and size**2 > self.most_plain_values:
+        if self.kernel.cost > costs.COSTLY:
             n_problems = min(n_problems, max(cache_bytes // (LEAST_CACHE * size), 1))
         return n_problems, cache_bytes // n_problems
 

@@ -8,6 +8,9 @@ from fastsvm._core.operators.row_cache cimport RowCache
 from fastsvm._core.operators.row_pass cimport RowUse
 from fastsvm._core.smo.subproblem cimport Subproblem, Variables
 
+cdef enum:
+    LONGEST_COMPACT = 1 << 18  # the planned cache cannot hold a working set of longer rows
+
 
 @cython.final
 cdef class KernelRows:
@@ -16,7 +19,8 @@ cdef class KernelRows:
     cdef RowCache cache
     cdef Subproblem *sub  # the subproblem that `bind` was given, or NULL
     cdef Precision precision
-    cdef double most_plain_values  # in the free variables' rows, beyond which all become compact
+    cdef double planned_cache  # bytes, on which all choices rest in place of the cache's budget
+    cdef bint may_compact
     cdef bint is_compact  # see row_pass.pyx. `row` cannot serve such rows
     cdef Arena memory  # for the packs and the query
     cdef Pack *packs  # the subproblem's points; one whose `memory` is NULL is refilled at every use
@@ -31,8 +35,9 @@ cdef class KernelRows:
     ) except -1 nogil
     cdef bint can_afford(self, Py_ssize_t pack_bytes) noexcept nogil
     cdef bint is_due_to_compact(
-        self, double n_rows, Py_ssize_t length, Precision precision
+        self, Py_ssize_t n_rows, Py_ssize_t length, Precision precision
     ) noexcept nogil
+    cdef double uncached_share(self, const Subproblem *sub, Precision precision) noexcept nogil
     cdef int compact(self, Worker worker) except -1 nogil
     cdef const void *row(self, Py_ssize_t i) except NULL nogil
     cdef Py_ssize_t list_missing(self, Py_ssize_t *missing) noexcept nogil

@@ -5,7 +5,6 @@ neither the cache's size nor the number of threads can change a result.
 """
 
 cimport cython
-from libc.math cimport INFINITY
 
 from fastsvm._core.operators.row_cache cimport Slot
 from fastsvm._core.operators.row_pass cimport RowPass, bytes_of, visit_pack
@@ -17,10 +16,9 @@ from fastsvm._core.smo.subproblem cimport find_extremes, is_free
 from fastsvm._core import costs
 
 cdef double CACHED_VALUE = costs.CACHED_VALUE, COSTLY = costs.COSTLY
-
-cdef enum:
-    # Compact rows need room for a working set's. The default cache has none for longer ones.
-    LONGEST_COMPACT = 1 << 18
+# Rows become compact once those of the free variables fill this share of the planned cache. Sooner,
+# that costs up to a tenth and gains nothing.
+cdef double FULL_SHARE = 2 / 3.0
 
 
 # The arguments of `fill_pack`, which a parallel loop calls for each pack.
@@ -62,7 +60,7 @@ cdef class KernelRows:
         self.kernel, self.is_costly = kernel, kernel.cost > COSTLY
         self.cache = RowCache(cache_size)
         self.pack_budget, self.cache_loan = pack_budget, cache_size // 2
-        self.memory, self.most_plain_values = Arena(), INFINITY
+        self.memory = Arena()
 
     cdef void adopt(self, RowCache cache) noexcept:
         """Use an earlier solver's cache for this kernel, unless it has outgrown our budget."""
@@ -109,11 +107,18 @@ cdef class KernelRows:
         return True
 
     cdef bint is_due_to_compact(
-        self, double n_rows, Py_ssize_t length, Precision precision
+        self, Py_ssize_t n_rows, Py_ssize_t length, Precision precision
     ) noexcept nogil:
         """Whether to keep so many rows of this length in 16 bits."""
         cdef bint is_possible = precision == FLOAT32 and length <= LONGEST_COMPACT
-        return is_possible and n_rows * length > self.most_plain_values
+        cdef double size = <double> n_rows * length * sizeof(float)
+        return self.may_compact and is_possible and size > FULL_SHARE * self.planned_cache
+
+    cdef double uncached_share(self, const Subproblem *sub, Precision precision) noexcept nogil:
+        """Of the free variables' rows, if the cache were as planned."""
+        cdef bint is_compact = self.is_due_to_compact(sub.n_free, sub.n, precision)
+        cdef double size = <double> sub.n_free * bytes_of(sub.n, precision, is_compact)
+        return 1 - self.planned_cache / size if size > self.planned_cache else 0
 
     cdef int compact(self, Worker worker) except -1 nogil:
         """Round the cached rows to 16 bits, and from now on all others."""

@@ -6,6 +6,7 @@ copies their blocks from the cached rows.
 
 from fastsvm._core.kernels.expansion cimport add_sums, scratch_size
 from fastsvm._core.operators.block_copy cimport copy_columns
+from fastsvm._core.operators.kernel_rows cimport LONGEST_COMPACT
 from fastsvm._core.operators.row_pass cimport RowUse
 from fastsvm._core.simd.loops cimport STRIP, CompensatedSums
 from fastsvm._core.smo.kernel_operator cimport LARGEST_WORKING_SET
@@ -17,8 +18,6 @@ cdef double EAGER_SHARE = 0.4
 # The usual share of the free variables' kernel rows that a large subproblem finds in its cache.
 cdef double REUSED_SHARE = 0.15
 
-# Compact rows of so many times the values at which they became so overflow the default cache too.
-cdef double OVERFLOWING = 3
 
 cdef enum:
     # A working set's size follows the number of free variables. Below this, rounds are too short.
@@ -41,10 +40,10 @@ cdef class TileOperator(KernelOperator):
         self.rows = KernelRows(gram.kernel, cache_budget, pack_budget)
         self.block_rows = KernelRows(gram.kernel, block_size(USUAL_WORKING_SET), 0)
         self.bounded_sums, self.scratch_size = gram.bounded_sums, scratch_size(gram.kernel)
-        self.largest_block = SMALLEST_WORKING_SET
+        self.rows.planned_cache, self.largest_block = gram.planned_cache, SMALLEST_WORKING_SET
         if self.rows.is_costly:
             self.wants_ascending = True  # for `copy_columns`
-            self.rows.most_plain_values = gram.most_plain_values
+            self.rows.may_compact = True
         else:
             self.allow_large_blocks()
 
@@ -153,7 +152,7 @@ cdef class TileOperator(KernelOperator):
 
     cdef Py_ssize_t working_set_size(self, const Subproblem *sub, bint is_hard) noexcept nogil:
         if self.copies_blocks(is_hard):
-            if self.rows.is_due_to_compact(sub.n_free / OVERFLOWING, sub.n, self.precision):
+            if self.rows.uncached_share(sub, self.precision) and sub.n <= LONGEST_COMPACT:
                 return OVERFLOWING_WORKING_SET
             return SMALLEST_WORKING_SET
         cdef Py_ssize_t worthwhile = max(sub.n // VARIABLES_PER_MEMBER, USUAL_WORKING_SET)
@@ -163,12 +162,23 @@ cdef class TileOperator(KernelOperator):
     cdef Py_ssize_t most_kept(self, Py_ssize_t size, bint is_hard) noexcept nogil:
         return size - MOST_NEW if self.copies_blocks(is_hard) else size // 2
 
+    cdef double cost_of_misses(
+        self, const Subproblem *sub, Py_ssize_t n_moved, bint is_hard
+    ) noexcept nogil:
+        """A row that stays in the working set is at hand. Any other may have left the cache."""
+        if not self.copies_blocks(is_hard):
+            return 0
+        cdef double uncached = self.rows.uncached_share(sub, self.precision)
+        return min(n_moved, MOST_NEW) * uncached * sub.n * self.value_cost
+
     cdef double cost_of_leaving(self, const Subproblem *sub, bint is_hard) noexcept nogil:
         """A new subproblem starts with an empty cache, so the useful rows are computed again."""
         if self.rows.sub != sub:
             return 0
-        cdef bint reuses_all = self.copies_blocks(is_hard) or sub.n <= self.largest_block
-        return (1 if reuses_all else REUSED_SHARE) * self.value_cost * sub.n_free * sub.n
+        cdef double reused = 1 if sub.n <= self.largest_block else REUSED_SHARE
+        if self.copies_blocks(is_hard):
+            reused = 1 - self.rows.uncached_share(sub, self.precision)
+        return reused * self.value_cost * sub.n_free * sub.n
 
     cdef int update_gradient(
         self, Worker worker, Subproblem *sub, const Variables *entries, Variables moved,

@@ -6,7 +6,6 @@ lone row costs no more than one of a group, so working sets are larger than for 
 """
 
 cimport cython
-from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from fastsvm._core.operators.block_copy cimport BlockCopy, copy_symmetric
@@ -34,7 +33,7 @@ cdef class TriangleOperator(TileOperator):
         if self.rows.is_costly:
             self.allow_large_blocks()
         self.wants_ascending = False
-        self.rows.most_plain_values = INFINITY  # compact rows cannot be mirrored
+        self.rows.may_compact = False  # compact rows cannot be mirrored
         self.expects_most_rows, self.row_caches = gram.expects_most_rows, gram.row_caches
         self.has_small_errors = True  # a stored value has a single rounding
         self.may_adopt = self.row_caches is not None

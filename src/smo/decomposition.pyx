@@ -125,6 +125,7 @@ cdef class Decomposition(Worker):
         self.K.open_block(self, sub, &block, self.n_last_moved, is_hard)
         self.run_steps(&block, max(visit.tol / 2, ROUND_REDUCTION * violation_of(sub)))
         self.n_last_moved = self.apply(sub, block.parent_index, block.coef, block.n)
+        self.work += self.K.cost_of_misses(sub, self.n_last_moved, is_hard)
         self.arena.mark = mark
         return 0
 

@@ -46,5 +46,8 @@ cdef class KernelOperator:
     # Costs:
     cdef Py_ssize_t working_set_size(self, const Subproblem *sub, bint is_hard) noexcept nogil
     cdef Py_ssize_t most_kept(self, Py_ssize_t size, bint is_hard) noexcept nogil
+    cdef double cost_of_misses(
+        self, const Subproblem *sub, Py_ssize_t n_moved, bint is_hard
+    ) noexcept nogil
     cdef double cost_of_leaving(self, const Subproblem *sub, bint is_hard) noexcept nogil
     cdef double share_of_work(self, double n_moved, double n_entries) noexcept nogil

@@ -79,6 +79,12 @@ cdef class KernelOperator:
         """How many members of the last working set may stay in one of this size."""
         return size // 2
 
+    cdef double cost_of_misses(
+        self, const Subproblem *sub, Py_ssize_t n_moved, bint is_hard
+    ) noexcept nogil:
+        """The cycles that a round spends on rows that it has computed before, and lost."""
+        return 0
+
     cdef double cost_of_leaving(self, const Subproblem *sub, bint is_hard) noexcept nogil:
         """The cycles that a switch to another subproblem loses, such as in cached rows."""
         return 0

@@ -57,8 +57,8 @@ def test_the_gradient_keeps_its_bound():
     K = np.exp(-2e-7 * cdist(counts, counts, "sqeuclidean"))
     problem = epsilon_regression(y, np.ones(len(y)), 1, 0.5, 1e-3)
     settings, errors = Settings(1 << 25, True, 1 << 40, np.inf), []
-    for most in np.inf, 0:
-        solved = solve(replace(gram, most_plain_values=most), problem, settings)
+    for planned in 1 << 30, 1 << 10:
+        solved = solve(replace(gram, planned_cache=planned), problem, settings)
         errors.append(np.abs(problem.linear - K @ solved.coef - solved.gradient))
         assert np.all(errors[-1] <= solved.error + 1e-11)
     assert errors[1].max() > 10 * errors[0].max()
@@ -78,7 +78,7 @@ def test_one_proved_model_for_any_cache_and_threads(model, kernel, monkeypatch):
     monkeypatch.setattr(
         training_set,
         "formula_gram",
-        lambda *given: replace(formula_gram(*given), most_plain_values=5 * len(X)),
+        lambda *given: replace(formula_gram(*given), planned_cache=30 * len(X)),
     )
     model.fit(X, targets)
     assert not np.array_equal(model.intercept_, plain.intercept_)
@@ -92,6 +92,6 @@ def test_one_proved_model_for_any_cache_and_threads(model, kernel, monkeypatch):
 
 def test_large_pairs_take_turns_rather_than_starve_their_caches():
     gram, cache_bytes = formula_gram(FORMULAS["rbf"](0.01, 0, 1), X), 200 << 20
-    assert gram.share_cache(cache_bytes, 64, 5_000) == (64, cache_bytes // 64)
+    assert gram.share_cache(cache_bytes, 64, 4_000) == (64, cache_bytes // 64)
     assert gram.share_cache(cache_bytes, 64, 30_000) == (8, cache_bytes // 8)
     assert gram.share_cache(0, 64, 30_000) == (1, 0)
