@@ -61,6 +61,10 @@ def solve(
     return supervisor.solutions
 
 
+def allows_float32(gram: Gram, tol: float) -> bool:
+    return gram.fits_float32 and tol >= TIGHTEST_FLOAT32_TOL
+
+
 class _Supervisor:
     """Besides the arguments of `solve`, it keeps these, per problem.
 
@@ -124,6 +128,9 @@ class _Supervisor:
             return
         for index in () if is_first else pending:  # to be rid of the errors so far
             self.solutions.error[self.problems.span(index)] = np.inf
+        float32 = is_first and allows_float32(self.gram, self.problems.tol[0])
+        if not float32:
+            self.gram = self.gram.in_float64()
         sizes = self.problems.sizes[pending]
         work = self.gram.kernel.cost * np.square(sizes, dtype=float).sum()
         run = Run(
@@ -133,9 +140,7 @@ class _Supervisor:
             gradient_known=not is_first or resumed is not None,
             factor=resumed.factor if resumed else 1,
             rescale=rescale,
-            float32=(
-                is_first and self.gram.fits_float32 and self.problems.tol[0] >= TIGHTEST_FLOAT32_TOL
-            ),
+            float32=float32,
             n_threads=threads_for(work + costs.SMALL_PROBLEM * len(sizes)),
             order=self._order(),
         )

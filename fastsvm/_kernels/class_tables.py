@@ -1,6 +1,6 @@
 """The kernel values within each class, and the Gram whose pairs of classes share them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,9 +12,8 @@ from fastsvm._core.operators.pair import PairOperator
 from fastsvm._core.runtime.thread_team import run_in_team
 from fastsvm._core.smo.kernel_operator import KernelOperator
 from fastsvm._kernels.gram import Gram
-from fastsvm._kernels.table import BYTES_PER_VALUE
 from fastsvm._runtime.threads import threads_for
-from fastsvm._typing import Array, Floats, Indices
+from fastsvm._typing import Array, Indices
 
 
 class ClassTables(NamedTuple):
@@ -24,20 +23,22 @@ class ClassTables(NamedTuple):
     starts: Indices  # of each class among the members, and the end of the last
     labels: Indices  # per row
     ranks: Indices  # per row: its position within its class
-    values: Floats
+    values: Array  # float32 or float64
     addresses: Array  # per class: that of its table among the values, while it has one
-    most_between: int  # values that a pair keeps of its own
+    bytes_between: int  # the most that a pair needs for the values between its classes
 
     @classmethod
     def empty(
-        cls, n_rows: int, members: Indices, counts: Indices, classes: Indices, room: int
+        cls, n_rows: int, members: Indices, counts: Indices, classes: Indices, values: Array
     ) -> Self:
-        """For pairs of these classes, with room for so many values."""
+        """For pairs of these classes. `values` is the room."""
         starts, (labels, ranks) = np.append(0, counts.cumsum()), np.zeros((2, n_rows), np.intp)
         labels[members] = np.arange(len(counts)).repeat(counts)
         ranks[members] = np.arange(len(members)) - starts[:-1].repeat(counts)
         addresses, between = np.zeros(len(counts), np.uintp), np.sort(counts[classes])[-2:].prod()
-        return cls(members, starts, labels, ranks, np.empty(room), addresses, 2 * int(between))
+        return cls(
+            members, starts, labels, ranks, values, addresses, 2 * int(between) * values.itemsize
+        )
 
     def fill(self, kernel: Kernel, classes: Indices, start: int) -> None:
         """Compute these classes' tables, end to end from that position among the values."""
@@ -59,10 +60,22 @@ class PairGram(Gram):
 
     tables: ClassTables
 
+    @classmethod
+    def of(cls, gram: Gram, tables: ClassTables) -> Self:
+        paired = cls(**vars(gram.looked_up(gram.kernel)), tables=tables)
+        if tables.values.dtype == np.float64:
+            return paired
+        bounds = gram.bounds._replace(error_factors=gram.bounds.error_factors[[0, 0]])
+        return replace(paired, bounds=bounds, precise=lambda: gram)
+
+    def in_float64(self) -> Gram:
+        is_rounded = self.tables.values.dtype == np.float32
+        return self.precise() if is_rounded and self.precise else self
+
     def share_cache(self, cache_bytes: int, n_problems: int, size: int) -> tuple[int, int]:
-        between = self.tables.most_between * BYTES_PER_VALUE
+        between = self.tables.bytes_between
         left = max(cache_bytes - self.tables.values.nbytes, between)
-        # As much again holds all of a balanced pair's kernel rows in float32.
+        # As much again holds at least half of a balanced pair's kernel rows.
         n_busy = min(max(left // (2 * between), 1), n_problems)
         return n_busy, left // n_busy - between
 

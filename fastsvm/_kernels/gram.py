@@ -89,6 +89,10 @@ class Gram:
         """Whether work on it must stay on the caller's thread."""
         return self.kernel.serial or self.bounded_sums.serial
 
+    def in_float64(self) -> "Gram":
+        """The Gram to solve with in that precision."""
+        return self
+
     def share_cache(self, cache_bytes: int, n_problems: int, size: int) -> tuple[int, int]:
         """How many problems of up to this size to solve at once, and the cache of each."""
         if self.kernel.cost > costs.COSTLY:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._dual.formulations import Pairs
+from fastsvm._dual.problems import Settings
 from fastsvm._kernels.gram import Gram
 from fastsvm._model.one_vs_one import class_pairs, machine_numbers
 from fastsvm._training.pair_tables import joint_tables, own_tables, table_candidates, tables_pay
@@ -31,7 +32,7 @@ def batches(
     members: Indices,
     counts: Indices,
     batch_variables: int,
-    cache_bytes: int,
+    settings: Settings,
     coef: Floats,
 ) -> Iterator[PairBatch]:
     """The pairs of classes that both have rows. `members` lists the rows class by class.
@@ -66,8 +67,9 @@ def batches(
             yield pilot
             is_support = coef[pilot.coef_rows, pilot.pairs.rows] != 0
             shares += [part.mean() for part in np.split(is_support, pilot.pairs.starts[1:-1])]
-        if shares and tables_pay(gram, int(is_candidate.sum()), median_low(shares)):
-            tabulated = own_tables(gram, members, counts, is_candidate, cache_bytes)
+        tol, n_classes = settings.relative_tol, int(is_candidate.sum())
+        if shares and tables_pay(gram, tol, n_classes, median_low(shares)):
+            tabulated = own_tables(gram, members, counts, is_candidate, settings)
             for table, first, second in tabulated:
                 yield from posed(table, numbers[first, second - 1])
     yield from posed(gram, np.arange(len(firsts)))

@@ -51,8 +51,7 @@ def train_classifier(
     if _has_too_many_weights(data, len(firsts)):
         data.drop_weight_vectors(formulation.C * row_weight.max())
     with BatchSolver(data, counts) as solver:
-        limits = data.batch_variables, data.settings.cache_bytes
-        posed = batches(data.gram, members, counts, *limits, coef)
+        posed = batches(data.gram, members, counts, data.batch_variables, data.settings, coef)
         for gram, pairs, machines, coef_rows in posed:
             problems, start, folds = formulation.pose(pairs, row_weight, tol), None, None
             boosts: Floats | float = 1.0

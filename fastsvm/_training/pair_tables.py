@@ -1,9 +1,9 @@
 """Tables of kernel values that many pairs of classes share.
 
 A pair solved on its own packs its rows, computes the values within each class that other pairs
-compute too, and computes many a second time for its proof. With float64 tables, nearly every value
-is computed once. Small classes share a *joint* table, with the values between them too. A larger
-class has a table of its own, and each of its pairs adds the values between the two classes.
+compute too, and computes many a second time for its proof. With tables, nearly every value is
+computed once. Small classes share a *joint* table, with the values between them too. A larger class
+has a table of its own, and each of its pairs adds the values between the two classes.
 
 Memory holds a *resident* group of classes, while the later ones pass through the rest of it, a
 group at a time. The groups change no value, and so no model.
@@ -14,6 +14,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastsvm._core.kernels.tabulation import extend_table
+from fastsvm._dual.problems import Settings
+from fastsvm._dual.supervisor import allows_float32
 from fastsvm._kernels.class_tables import ClassTables, PairGram
 from fastsvm._kernels.gram import Gram
 from fastsvm._kernels.table import BYTES_PER_VALUE, Table
@@ -31,7 +33,7 @@ LARGEST_CLASS = 1024  # a pair then needs 32 MiB, which it may take whatever `ca
 CACHE_SHARE = 1 / 3  # for the classes' own tables. The pairs that are being solved need the rest
 
 # For each value between its two classes, a pair costs as much as this many float32 values: with
-# tables, and on its own if all of its rows are support vectors. The latter falls with their share,
+# float64 tables, and on its own if all of its rows are support vectors. The latter falls with their share,
 # and is less for the linear kernel, whose proof needs no kernel values. Tables also take some
 # cycles to write and read. These were fitted to races with 8 to 784 columns, and sparse text.
 TABULATED_VALUES, DIRECT_VALUES, DIRECT_LINEAR_VALUES, TABLE_CYCLES = 2.2, 12, 9, 11
@@ -52,10 +54,17 @@ def table_candidates(gram: Gram, counts: Indices) -> tuple[Mask, Mask]:
     return is_small & (is_small.sum() >= FEWEST_CLASSES), fits & (fits.sum() >= FEWEST_CLASSES)
 
 
-def tables_pay(gram: Gram, n_classes: int, support_share: float) -> bool:
+def value_type(gram: Gram, tol: float) -> np.dtype[np.floating]:
+    """Of the classes' own tables. The linear kernel's proof reads none, so float32 may do."""
+    is_rounded = gram.features is not None and allows_float32(gram, tol)
+    return np.dtype(np.float32 if is_rounded else np.float64)
+
+
+def tables_pay(gram: Gram, tol: float, n_classes: int, support_share: float) -> bool:
     """Whether the classes' own do, if this share of a pair's rows are in its model."""
     direct = DIRECT_VALUES if gram.features is None else DIRECT_LINEAR_VALUES
     tabulated = TABULATED_VALUES * gram.kernel.cost + TABLE_CYCLES
+    tabulated *= value_type(gram, tol).itemsize / BYTES_PER_VALUE
     # With few classes, the values within them are a larger part of the work.
     return direct * support_share * gram.kernel.cost > tabulated * (1 + 2 / n_classes)
 
@@ -82,15 +91,17 @@ def joint_tables(
 
 
 def own_tables(
-    gram: Gram, members: Indices, counts: Indices, is_tabulated: Mask, cache_bytes: int
+    gram: Gram, members: Indices, counts: Indices, is_tabulated: Mask, settings: Settings
 ) -> Iterator[TabulatedPairs]:
     """The same, with a table for each class."""
     classes = np.flatnonzero(is_tabulated)
     sizes = np.square(counts[classes])
     starts = np.append(0, sizes.cumsum())
-    room = min(max(int(CACHE_SHARE * cache_bytes) // BYTES_PER_VALUE, 2 * sizes.max()), starts[-1])
-    tables = ClassTables.empty(len(gram.diagonal), members, counts, classes, room)
-    paired = PairGram(**vars(gram.looked_up(gram.kernel)), tables=tables)
+    dtype = value_type(gram, settings.relative_tol)
+    allowed = int(CACHE_SHARE * settings.cache_bytes) // dtype.itemsize
+    room = min(max(allowed, 2 * sizes.max()), starts[-1])
+    tables = ClassTables.empty(len(gram.diagonal), members, counts, classes, np.empty(room, dtype))
+    paired = PairGram.of(gram, tables)
     for resident, new in _groups(starts, room):
         kept = starts[min(resident.stop, new.start)] - starts[resident.start]
         tables.fill(gram.kernel, classes[new], kept)

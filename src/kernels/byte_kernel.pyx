@@ -10,14 +10,14 @@ from libc.string cimport memcpy
 from fastsvm._core.kernels.formula_kernel cimport compiled_formula
 from fastsvm._core.kernels.kernel cimport Kernel, Pack
 from fastsvm._core.simd.loops cimport (
-    DOT, FLOAT32, FLOAT64, RATIO, ByteLoops, BytePoints, Formula, Precision, Query,
+    DOT, FLOAT32, FLOAT64, PANEL_BYTES, RATIO, ByteLoops, BytePoints, Formula, Precision, Query,
     byte_loops, ceil_div, loops_for, whole_strips, write
 )
 
 cdef enum:
     PACK_BYTES = 1 << 21  # about the most in a pack, since each thread may hold one
     QUAD = 4  # the bytes that one lane multiplies at once
-    PANEL = 16  # points whose quads fill a cache line
+    PANEL = PANEL_BYTES // QUAD  # points whose quads fill a cache line
 
 
 @cython.final

@@ -1,4 +1,4 @@
-"""The kernel among the rows of two classes, of which every value is computed once, in float64.
+"""The kernel among the rows of two classes, of which every value is computed once.
 
 The values within a class are in a table that all its pairs share. Those between the two classes
 serve this pair alone, so each worker computes its own, and they stay in its processor's cache.
@@ -9,11 +9,15 @@ from libc.string cimport memcpy
 
 from fastsvm._core.kernels.kernel cimport Pack
 from fastsvm._core.kernels.tabulation cimport fill_between
-from fastsvm._core.simd.loops cimport FLOAT32, STRIP, Precision, Query, whole_strips
+from fastsvm._core.simd.loops cimport FLOAT32, FLOAT64, STRIP, Query, advance, whole_strips
 
 import numpy as np
 
 from fastsvm._core import costs
+
+ctypedef fused real:
+    float
+    double
 
 cdef enum:
     LONGEST_PACK = 2048  # the largest pair, so that each of its rows is read in one go
@@ -34,7 +38,8 @@ cdef class PairKernel(Kernel):
         self.computed, self.tables, self.addresses = computed, tables, tables.addresses
         self.members, self.starts = tables.members, tables.starts
         self.labels, self.ranks = tables.labels, tables.ranks
-        self.memory = np.empty(0)
+        self.stored = FLOAT32 if tables.values.dtype == np.float32 else FLOAT64
+        self.memory = np.empty(0, np.uint8)
         self.cost, self.query_size = costs.STORED_VALUE, sizeof(self.blocks[0])
         self.longest_pack = LONGEST_PACK
 
@@ -49,16 +54,18 @@ cdef class PairKernel(Kernel):
         self.sizes[0], self.sizes[1] = size_of(self, pair[0]), size_of(self, pair[1])
         if not self.memory.shape[0]:  # only now, since a worker may get no pair
             with gil:
-                self.memory = np.empty(self.tables.most_between)
+                self.memory = np.empty(self.tables.bytes_between, np.uint8)
         mark = worker.arena.mark
+        cdef Py_ssize_t n_between = self.sizes[0] * self.sizes[1]
         cdef Py_ssize_t *rows = worker.arena.indices(self.sizes[0] + self.sizes[1])
         for s in range(2):
-            self.blocks[s][s] = <double *> self.addresses[pair[s]]
-            self.blocks[s][1 - s] = &self.memory[s * self.sizes[0] * self.sizes[1]]
+            self.blocks[s][s] = <void *> self.addresses[pair[s]]
+            self.blocks[s][1 - s] = advance(&self.memory[0], s * n_between, self.stored)
             memcpy(rows + count, &self.members[self.starts[pair[s]]], self.sizes[s] * sizeof(row))
             count += self.sizes[s]
         fill_between(
-            worker, self.computed, rows, self.sizes[0], count, self.blocks[0][1], self.blocks[1][0]
+            worker, self.computed, rows, self.sizes[0], count, self.stored, self.blocks[0][1],
+            self.blocks[1][0]
         )
         worker.arena.mark = mark
         return 0
@@ -77,10 +84,10 @@ cdef class PairKernel(Kernel):
                 first.starts_run = False
 
     cdef void stage(self, Query *query, char *memory, Precision precision) noexcept nogil:
-        cdef double **rows = <double **> memory
-        cdef Py_ssize_t t, side = self.labels[query.row] == self.second
+        cdef void **rows = <void **> memory
+        cdef Py_ssize_t t, rank = self.ranks[query.row], side = self.labels[query.row] == self.second
         for t in range(2):
-            rows[t] = self.blocks[side][t] + self.ranks[query.row] * self.sizes[t]
+            rows[t] = advance(self.blocks[side][t], rank * self.sizes[t], self.stored)
         query.values = rows
 
     cdef int evaluate(
@@ -91,9 +98,9 @@ cdef class PairKernel(Kernel):
         cdef Py_ssize_t r
         for r in range(n_queries):
             if precision == FLOAT32:
-                take(<double **> queries[r].values, targets, pack.count, <float *> out[r])
+                take_any(self.stored, queries[r].values, targets, pack.count, <float *> out[r])
             else:
-                take(<double **> queries[r].values, targets, pack.count, <double *> out[r])
+                take_any(self.stored, queries[r].values, targets, pack.count, <double *> out[r])
         return 0
 
 
@@ -101,11 +108,20 @@ cdef inline Py_ssize_t size_of(PairKernel kernel, Py_ssize_t label) noexcept nog
     return kernel.starts[label + 1] - kernel.starts[label]
 
 
+cdef inline void take_any(
+    Precision stored, void *rows, const Target *targets, Py_ssize_t count, cython.floating *out
+) noexcept nogil:
+    if stored == FLOAT32:
+        take(<float **> rows, targets, count, out)
+    else:
+        take(<double **> rows, targets, count, out)
+
+
 cdef void take(
-    double **rows, const Target *targets, Py_ssize_t count, cython.floating *out
+    real **rows, const Target *targets, Py_ssize_t count, cython.floating *out
 ) noexcept nogil:
     cdef Py_ssize_t _, j
-    cdef const double *run
+    cdef const real *run
     for _ in range(whole_strips(count) // STRIP):
         if targets.starts_run:
             run = rows[targets.side] + targets.rank

@@ -7,7 +7,9 @@ from libc.string cimport memcpy
 from fastsvm._core.kernels.expansion cimport scratch_size
 from fastsvm._core.kernels.kernel cimport GROUP, Pack
 from fastsvm._core.runtime.thread_team cimport ThreadTeam
-from fastsvm._core.simd.loops cimport FLOAT64, Query, advance, ceil_div, whole_strips
+from fastsvm._core.simd.loops cimport (
+    FLOAT32, FLOAT64, Query, advance, ceil_div, value_size, whole_strips
+)
 
 from bisect import bisect_left
 
@@ -16,7 +18,7 @@ import numpy as np
 cdef enum:
     # Columns per block of a symmetric table. A wider block would waste more above the diagonal.
     NARROW_BLOCK = 128
-    LINE = 8  # float64 values in a cache line
+    TOGETHER = 8  # columns that are transposed at once: in float64, a cache line
 
 # Where a table gets k(source i, target j).
 cdef enum Placing:
@@ -33,6 +35,7 @@ cdef struct Chunk:
     const Py_ssize_t *blocks  # each is four numbers: its sources' start and stop, and its targets'
     const uintptr_t *addresses  # of the table's rows
     Placing placing
+    Precision precision  # of the table, and of the work
     Py_ssize_t start
     Py_ssize_t stop
     const Query *queries  # the chunk, staged
@@ -47,43 +50,47 @@ cdef int fill_block(void *context, Py_ssize_t part, char *scratch) except -1 nog
         job.targets + column, block[3] - column, scratch + (<Kernel> job.kernel).tile_size()
     )
     cdef void *tile[GROUP]
-    cdef double *row
-    cdef Py_ssize_t stride = whole_strips(pack.count)
+    cdef Precision precision = job.precision
+    cdef void *row
     for r in range(GROUP):
-        tile[r] = advance(scratch, r * stride, FLOAT64)
+        tile[r] = advance(scratch, r * whole_strips(pack.count), precision)
     if first < stop:
-        (<Kernel> job.kernel).fill(&pack, FLOAT64)
+        (<Kernel> job.kernel).fill(&pack, precision)
     while first < stop:
         count = min(<Py_ssize_t> GROUP, stop - first)
-        (<Kernel> job.kernel).evaluate(job.queries + first - job.start, count, &pack, FLOAT64, tile)
+        (<Kernel> job.kernel).evaluate(
+            job.queries + first - job.start, count, &pack, precision, tile
+        )
         for r in range(count if job.placing in (AS_IS, MIRRORED) else 0):
-            row = <double *> job.addresses[first + r]
-            memcpy(row + column, tile[r], pack.count * sizeof(double))
-        if job.placing != AS_IS:
+            row = advance(<void *> job.addresses[first + r], column, precision)
+            memcpy(row, tile[r], pack.count * value_size(precision))
+        if job.placing != AS_IS and precision == FLOAT32:
+            write_transposed(job, <float **> tile, first, count, column, pack.count)
+        elif job.placing != AS_IS:
             write_transposed(job, <double **> tile, first, count, column, pack.count)
         first += count
     return 0
 
 
 cdef inline void write_transposed(
-    const Chunk *job, double **tile, Py_ssize_t first, Py_ssize_t count, Py_ssize_t column,
-    Py_ssize_t width
+    const Chunk *job, cython.floating **tile, Py_ssize_t first, Py_ssize_t count,
+    Py_ssize_t column, Py_ssize_t width
 ) noexcept nogil:
     """A few of the tile's columns at a time, since they share its cache lines."""
     cdef Py_ssize_t group, r, j, k, stop = 0
-    cdef double *rows[LINE]
+    cdef cython.floating *rows[TOGETHER]
     if job.placing != LOWER or first + count <= column:
-        stop = width // LINE * LINE
-    for group in range(stop // LINE):
-        j = group * LINE
-        for k in range(LINE):
-            rows[k] = <double *> job.addresses[column + j + k] + first
+        stop = width // TOGETHER * TOGETHER
+    for group in range(stop // TOGETHER):
+        j = group * TOGETHER
+        for k in range(TOGETHER):
+            rows[k] = <cython.floating *> job.addresses[column + j + k] + first
         for r in range(count):
-            for k in range(LINE):
+            for k in range(TOGETHER):
                 rows[k][r] = tile[r][j + k]
     for j in range(stop, width):
         for r in range(min(count, column + j + 1 - first) if job.placing == LOWER else count):
-            (<double *> job.addresses[column + j])[first + r] = tile[r][j]
+            (<cython.floating *> job.addresses[column + j])[first + r] = tile[r][j]
 
 
 cdef int fill_blocks(
@@ -96,7 +103,7 @@ cdef int fill_blocks(
         job.start = job.stop
         job.stop = min(job.start + (<Kernel> job.kernel).chunk_length(), n_sources)
         job.queries = (<Kernel> job.kernel).stage_all(
-            worker, sources + job.start, job.stop - job.start, FLOAT64
+            worker, sources + job.start, job.stop - job.start, job.precision
         )
         worker.parallel_for(fill_block, job, n_blocks)
         worker.arena.mark = mark
@@ -105,7 +112,7 @@ cdef int fill_blocks(
 
 cdef int fill_between(
     Worker worker, Kernel kernel, const Py_ssize_t *rows, Py_ssize_t split, Py_ssize_t count,
-    double *first_table, double *second_table
+    Precision precision, void *first_table, void *second_table
 ) except -1 nogil:
     """The values between the rows before `split` and the others: a table for each of the two."""
     mark = worker.arena.mark
@@ -116,10 +123,11 @@ cdef int fill_between(
         blocks[4 * i], blocks[4 * i + 1] = split, count
         blocks[4 * i + 2], blocks[4 * i + 3] = i * width, min((i + 1) * width, split)
     for i in range(split):  # as rows of one square table, whose first `split` columns are unused
-        addresses[i] = <uintptr_t> (first_table + i * (count - split)) - split * sizeof(double)
+        addresses[i] = <uintptr_t> advance(first_table, i * (count - split), precision)
+        addresses[i] -= split * value_size(precision)
     for i in range(split, count):
-        addresses[i] = <uintptr_t> (second_table + (i - split) * split)
-    cdef Chunk job = Chunk(<void *> kernel, rows, blocks, addresses, MIRRORED, 0, 0, NULL)
+        addresses[i] = <uintptr_t> advance(second_table, (i - split) * split, precision)
+    cdef Chunk job = Chunk(<void *> kernel, rows, blocks, addresses, MIRRORED, precision, 0, 0, NULL)
     fill_blocks(worker, &job, rows, count, n_blocks)
     worker.arena.mark = mark
     return 0
@@ -134,11 +142,12 @@ cdef class Tabulator(Worker):
     cdef const Py_ssize_t[:, ::1] blocks
     cdef const uintptr_t[::1] addresses
     cdef Placing placing
+    cdef Precision precision
 
     cdef int perform(self, Py_ssize_t task) except -1 nogil:
         cdef Chunk job = Chunk(
             <void *> self.kernel, &self.targets[0], &self.blocks[0, 0], &self.addresses[0],
-            self.placing, 0, 0, NULL
+            self.placing, self.precision, 0, 0, NULL
         )
         return fill_blocks(
             self, &job, &self.sources[0], self.sources.shape[0], self.blocks.shape[0]
@@ -182,7 +191,8 @@ def extend_table(Kernel kernel, rows, table, Py_ssize_t n_known, int n_threads, 
     blocks = [(n_known, len(rows), *ends) for ends in cut(0, n_known, width)]
     for start, stop in cut(n_known, len(rows), width):
         blocks.append((start, run_ends[bisect_left(run_ends, stop)], start, stop))
-    fill(kernel, rows, rows, blocks, addresses_of(table), MIRRORED, n_threads)
+    precision = FLOAT32 if table.dtype == np.float32 else FLOAT64
+    fill(kernel, rows, rows, blocks, addresses_of(table), MIRRORED, n_threads, precision)
 
 
 cdef Py_ssize_t block_width(Kernel kernel) noexcept nogil:
@@ -196,11 +206,14 @@ cdef list cut(start, stop, width):
     return [(first, min(first + width, stop)) for first in range(start, stop, width)]
 
 
-cdef addresses_of(double[:, ::1] table):
-    return <uintptr_t> &table[0, 0] + table.strides[0] * np.arange(len(table), dtype=np.uintp)
+cdef addresses_of(table):
+    return table.ctypes.data + table.strides[0] * np.arange(len(table), dtype=np.uintp)
 
 
-cdef fill(Kernel kernel, sources, targets, blocks, addresses, Placing placing, int n_threads):
+cdef fill(
+    Kernel kernel, sources, targets, blocks, addresses, Placing placing, int n_threads,
+    Precision precision=FLOAT64
+):
     cdef ThreadTeam team = ThreadTeam(1 if kernel.serial else n_threads)
     cdef Tabulator worker
     workers = [Tabulator(team, index, scratch_size(kernel)) for index in range(team.size)]
@@ -208,4 +221,5 @@ cdef fill(Kernel kernel, sources, targets, blocks, addresses, Placing placing, i
     for worker in workers:
         worker.kernel, worker.sources, worker.targets = kernel, sources, targets
         worker.blocks, worker.addresses, worker.placing = blocks, addresses, placing
+        worker.precision = precision
     team.run(workers, min(len(blocks), len(sources), 1))

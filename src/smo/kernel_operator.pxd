@@ -12,6 +12,7 @@ cdef class KernelOperator:
     cdef const double[::1] diagonal, lengths
     cdef const double[:, ::1] error_factors
     cdef bint has_small_errors  # whether a few more steps cost less than recomputing the gradient
+    cdef bint lacks_float64  # whether its values have only the digits of float32
     cdef bint tracks_own_errors  # whether `update_gradient` accounts for all of its own rounding
 
     cdef Precision precision  # of the values to use, which the solver sets

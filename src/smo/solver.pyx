@@ -48,7 +48,9 @@ cdef class Solver(Decomposition):
         self.K.precision = FLOAT64
         reset_errors(&self.whole, &self.drift, INFINITY)  # to be rid of float32's errors
         self.prove()
-        return self.optimise_and_prove() if status == OUT_OF_PRECISION else status
+        if status != OUT_OF_PRECISION or self.K.lacks_float64:
+            return status
+        return self.optimise_and_prove()
 
     cdef Py_ssize_t optimise_and_prove(self) except -1 nogil:
         """Alternate the two in the present precision, until `tol` is proved and the aim is met.

@@ -88,7 +88,9 @@ cdef class BatchWorker(Solver):
             self.batch.relative_tol, &self.batch.multipliers[index, 0], &self.batch.tops[index, 0]
         )
         self.progress, self.max_steps = &self.batch.progress[index], self.batch.step_limits[index]
-        self.K.precision = self.batch.precision if n >= FEWEST_FOR_FLOAT32 else FLOAT64
+        self.K.precision = self.batch.precision
+        if n < FEWEST_FOR_FLOAT32 and not self.K.lacks_float64:
+            self.K.precision = FLOAT64
         self.work = 0
         self.drift = Drift(&self.K.lengths[0], self.arena.doubles(self.whole.n), 0, 0)
         return 0

@@ -11,6 +11,7 @@ from optimality import violation
 from samples import dense
 
 from fastsvm import SVC, NuSVC
+from fastsvm._dual.problems import Settings
 from fastsvm._kernels.class_tables import ClassTables
 from fastsvm._kernels.formulas import FORMULAS
 from fastsvm._kernels.gram import formula_gram
@@ -106,11 +107,23 @@ def test_own_tables_give_one_model_for_any_cache_and_threads(form, filled):
         assert_array_equal(model.predict_proba(form(X)), models[0].predict_proba(form(X)))
 
 
+@pytest.mark.parametrize("C", [1e6, np.inf])
+def test_a_linear_pair_that_float32_cannot_resolve_is_finished_in_float64(C, filled):
+    """Only a column that is a ten-thousandth of the others separates the classes."""
+    X, y = uneven_classes([110, 120, 30, 130, 100], n_columns=20)
+    X[:, 0] = 1e-4 * y
+    model = SVC(kernel="linear", C=C, tol=0.01).fit(X, y)
+    assert filled
+    assert violation(model, X, y) <= model.kkt_violation_ <= model.tol
+    assert C < np.inf or model.score(X, y) == 1
+
+
 def test_own_tables_and_their_pairs_stay_within_the_cache():
     counts, cache_bytes = np.full(30, 1_000), 200 << 20
     gram = formula_gram(FORMULAS["rbf"](1.0, 0.0, 3), np.zeros((counts.sum(), 1)))
     members, every_class = np.arange(counts.sum()), counts > 0
-    paired = next(pair_tables.own_tables(gram, members, counts, every_class, cache_bytes))[0]
+    settings = Settings(cache_bytes, True, 1, 1e-3)
+    paired = next(pair_tables.own_tables(gram, members, counts, every_class, settings))[0]
     n_busy, each = paired.share_cache(cache_bytes, 64, 2_000)
     assert 1 < n_busy < 64
     assert paired.tables.values.nbytes + n_busy * (each + 16 * 1_000**2) <= cache_bytes
