@@ -27,15 +27,16 @@ from fastsvm._typing import Indices, Mask
 # vectors, up to this many rows times the root of a value's cycles, or up to the second number.
 SMALL_ROWS_PER_ROOT_COST, LARGEST_SMALL_CLASS = 14, 128
 FEWEST_CLASSES = 4  # fewer share too little
-LEAST_COST = 4  # cycles per value. A cheaper kernel is as quick to compute as to look up in it
+# Cycles per value, below which a joint table and a class's own are no quicker than computing.
+LEAST_JOINT_COST, LEAST_OWN_COST = 4, 2.5
 
 LARGEST_CLASS = 1024  # a pair then needs 32 MiB, which it may take whatever `cache_size` is
 CACHE_SHARE = 1 / 3  # for the classes' own tables. The pairs that are being solved need the rest
 
 # For each value between its two classes, a pair costs as much as this many float32 values: with
-# float64 tables, and on its own if all of its rows are support vectors. The latter falls with their share,
-# and is less for the linear kernel, whose proof needs no kernel values. Tables also take some
-# cycles to write and read. These were fitted to races with 8 to 784 columns, and sparse text.
+# float64 tables, and on its own if all of its rows are support vectors. The latter falls with their
+# share, and is less for the linear kernel, whose proof needs no kernel values. Tables also take
+# some cycles to write and read. These were fitted to races with 8 to 784 columns, and sparse text.
 TABULATED_VALUES, DIRECT_VALUES, DIRECT_LINEAR_VALUES, TABLE_CYCLES = 2.2, 12, 9, 11
 
 # Some pairs: a Gram that is valid until the next is asked for, and their first and second classes.
@@ -44,13 +45,13 @@ TabulatedPairs = tuple[Gram, Indices, Indices]
 
 def table_candidates(gram: Gram, counts: Indices) -> tuple[Mask, Mask]:
     """The classes for which a joint table surely pays, and those for which their own may."""
-    is_dear, is_local = gram.kernel.cost > LEAST_COST, (counts > 0) & (not gram.is_remote)
+    is_dear, is_local = gram.kernel.cost > LEAST_JOINT_COST, (counts > 0) & (not gram.is_remote)
     if gram.kernel.serial:  # a function, for which one large call is quicker than many small ones
         fits = is_dear & is_local & (counts <= gram.table_rows // 2)
         return fits & (fits.sum() > 2), np.zeros_like(fits)
     limit = min(SMALL_ROWS_PER_ROOT_COST * gram.kernel.cost**0.5, LARGEST_SMALL_CLASS)
     is_small = is_dear & is_local & (counts <= min(limit, gram.table_rows // 2))
-    fits = is_local & (counts <= LARGEST_CLASS)
+    fits = is_local & (counts <= LARGEST_CLASS) & (gram.kernel.cost > LEAST_OWN_COST)
     return is_small & (is_small.sum() >= FEWEST_CLASSES), fits & (fits.sum() >= FEWEST_CLASSES)
 
 

@@ -123,7 +123,7 @@ class TrainingSet:
 
     def weight_vectors(self, problems: Problems, coef: Floats) -> Matrix:
         """For a linear kernel, X'b for each problem."""
-        X = self.gram.features
+        X: Matrix = self.gram.features
         n_entries = len(coef) * X.size / self.n_rows
         n_threads = threads_for(costs.STREAMED_ENTRY * n_entries)
         return weight_vectors(X, problems.starts, problems.rows, coef, n_threads)

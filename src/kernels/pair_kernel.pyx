@@ -85,7 +85,8 @@ cdef class PairKernel(Kernel):
 
     cdef void stage(self, Query *query, char *memory, Precision precision) noexcept nogil:
         cdef void **rows = <void **> memory
-        cdef Py_ssize_t t, rank = self.ranks[query.row], side = self.labels[query.row] == self.second
+        cdef Py_ssize_t t, rank = self.ranks[query.row]
+        cdef Py_ssize_t side = self.labels[query.row] == self.second
         for t in range(2):
             rows[t] = advance(self.blocks[side][t], rank * self.sizes[t], self.stored)
         query.values = rows

@@ -127,7 +127,9 @@ cdef int fill_between(
         addresses[i] -= split * value_size(precision)
     for i in range(split, count):
         addresses[i] = <uintptr_t> advance(second_table, (i - split) * split, precision)
-    cdef Chunk job = Chunk(<void *> kernel, rows, blocks, addresses, MIRRORED, precision, 0, 0, NULL)
+    cdef Chunk job = Chunk(
+        <void *> kernel, rows, blocks, addresses, MIRRORED, precision, 0, 0, NULL
+    )
     fill_blocks(worker, &job, rows, count, n_blocks)
     worker.arena.mark = mark
     return 0
