@@ -11,8 +11,6 @@ DENSE_FEATURE, LISTED_FEATURE, INDEXED_FEATURE, SHAPE = 1 / 14, 1 / 5, 3.0, 1.0
 BYTE_FEATURE = 1 / 56
 # One value of a stored matrix. That of a callable is unknown, and taken as too costly to repeat.
 STORED_VALUE, CALLABLE_VALUE = 2.0, 1000.0
-# A kernel is *costly* above this, where computing its values outweighs all other work.
-COSTLY = 8.0
 
 # One float64 value between rows that are read in place: per feature, and for the value itself.
 IN_PLACE_FEATURE, IN_PLACE_VALUE = 0.15, 6.0

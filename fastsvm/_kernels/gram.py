@@ -95,7 +95,7 @@ class Gram:
 
     def share_cache(self, cache_bytes: int, n_problems: int, size: int) -> tuple[int, int]:
         """How many problems of up to this size to solve at once, and the cache of each."""
-        if self.kernel.cost > costs.COSTLY:
+        if self.kernel.is_costly:
             n_problems = min(n_problems, max(cache_bytes // (LEAST_CACHE * size), 1))
         return n_problems, cache_bytes // n_problems
 
@@ -104,7 +104,7 @@ class Gram:
         return kind(self, cache_bytes, pack_bytes)
 
     def strategy(self) -> Strategy:
-        rounds = Extrapolation(only_if_hard=self.kernel.cost > costs.COSTLY)
+        rounds = Extrapolation(only_if_hard=self.kernel.is_costly)
         return rounds if self.transform is None else Sweeps(self.transform, rounds)
 
     def looked_up(self, kernel: Kernel) -> "Gram":

@@ -17,6 +17,7 @@ cdef enum:
     STAGING_BYTES = 1 << 16  # staged in one part: less is not worth handing to another thread
 
 cdef double CYCLES_PER_POLL = costs.CYCLES_PER_POLL
+cdef double COSTLY = 8  # cycles per value
 
 
 # The arguments of `stage_part`, which stages `count` queries into `memory`, `per_part` at a time.
@@ -50,6 +51,11 @@ cdef class Kernel:
     def __init__(self, double cost):
         # On its own, this class stands for a kernel whose values are computed elsewhere.
         self.cost, self.serial = cost, True
+
+    @property
+    def is_costly(self):
+        """Whether computing its values outweighs all other work."""
+        return self.cost > COSTLY
 
     cdef Py_ssize_t pack_size(self, const Pack *pack, Precision precision) noexcept nogil:
         """Bytes of memory that `fill` needs. Without `pack.rows`, the most for that count."""

@@ -15,7 +15,7 @@ from fastsvm._core.smo.subproblem cimport find_extremes, is_free
 
 from fastsvm._core import costs
 
-cdef double CACHED_VALUE = costs.CACHED_VALUE, COSTLY = costs.COSTLY
+cdef double CACHED_VALUE = costs.CACHED_VALUE
 # Rows become compact once those of the free variables fill this share of the planned cache. Sooner,
 # that costs up to a tenth and gains nothing.
 cdef double FULL_SHARE = 2 / 3.0
@@ -57,7 +57,7 @@ cdef class KernelRows:
     """Serves the kernel rows of one subproblem at a time. Its fields are in the .pxd file."""
 
     def __init__(self, Kernel kernel, Py_ssize_t cache_size, Py_ssize_t pack_budget):
-        self.kernel, self.is_costly = kernel, kernel.cost > COSTLY
+        self.kernel, self.is_costly = kernel, kernel.is_costly
         self.cache = RowCache(cache_size)
         self.pack_budget, self.cache_loan = pack_budget, cache_size // 2
         self.memory = Arena()
