@@ -88,6 +88,7 @@ LINEAR_THRESHOLDS = {
 
 # Each threshold of the kernel estimators: the data on its two sides, and SVC's parameters.
 LOW_RANK: dict[str, Any] = {"kernel": "linear", "C": 100}
+TIMID: dict[str, Any] = {"C": 0.002}  # with which most rows are support vectors
 WIDE, TEXTS = partial(awkward_splits.correlated, 2_000, 200), partial(splits.documents, 2_000)
 KERNEL_THRESHOLDS: dict[str, tuple[Callable[..., splits.Split], list[Any], dict[str, Any]]] = {
     "float32": (awkward_splits.correlated, [(199, 30), (200, 30)], {}),
@@ -97,10 +98,11 @@ KERNEL_THRESHOLDS: dict[str, tuple[Callable[..., splits.Split], list[Any], dict[
     "one-costly-working-set": (awkward_splits.correlated, [(128, 2_000), (129, 2_000)], {}),
     "dense-copy": (awkward_splits.sparse_correlated, [(2_000, 500, 0.06), (2_000, 500, 0.065)], {}),
     "small-class": (awkward_splits.many_classes, [(20, 84, 500), (20, 85, 500)], {}),
-    "table-class-size": (awkward_splits.many_classes, [(5, 1_000, 60), (5, 1_001, 60)], {}),
+    "table-class-size": (awkward_splits.many_classes, [(8, 1_024, 200), (8, 1_025, 200)], TIMID),
     "table-classes": (awkward_splits.many_classes, [(3, 30, 2_000), (4, 30, 2_000)], {}),
     "table-columns": (awkward_splits.many_classes, [(100, 10, 42), (100, 10, 43)], {}),
     "one-table": (awkward_splits.many_classes, [(200, 10, 500), (201, 10, 500)], {}),
+    "compact-rows": (awkward_splits.correlated, [(5_900, 200), (6_200, 200)], {"gamma": 0.03}),
     "gauss-transform": (splits.moons, [(4_095,), (4_096,)], {}),
     "few-columns": (awkward_splits.correlated, [(20_000, 4), (20_000, 5)], {}),
     "exact-factor": (awkward_splits.low_rank, [(1_000, 2_000), (1_000, 2_001)], LOW_RANK),

@@ -40,6 +40,7 @@ FLOAT32_RANGE = 1e12
 FLOAT32_OFFSET = 2e3
 
 SLIGHT_ASYMMETRY = 1e-6  # of the largest value: about what computing in float32 leaves
+ROUNDING_ASYMMETRY = 1e-14  # and what computing in float64 leaves
 
 TABLE_ROWS = 2000  # in a table that pairs of classes share: 32 MB
 
@@ -88,6 +89,11 @@ class Gram:
     def is_serial(self) -> bool:
         """Whether work on it must stay on the caller's thread."""
         return self.kernel.serial or self.bounded_sums.serial
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether a proof may take K[i, j] for K[j, i], as a table does."""
+        return self.asymmetry <= ROUNDING_ASYMMETRY * self.largest
 
     def in_float64(self) -> "Gram":
         """The Gram to solve with in that precision."""

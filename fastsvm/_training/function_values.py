@@ -26,6 +26,7 @@ from fastsvm._kernels.callables import (
     with_row_access,
 )
 from fastsvm._kernels.gram import (
+    ROUNDING_ASYMMETRY,
     SLIGHT_ASYMMETRY,
     Gram,
     TriangleGram,
@@ -40,7 +41,6 @@ from fastsvm._typing import Array, Data, Floats, Indices
 
 DIAGONAL_BLOCK = 64  # rows per call for the diagonal alone. Each call computes their whole square
 SETS_OF_CALLS = 3  # a working set has at least so many times CALL_SIDE rows, if the cache allows
-ROUNDING = 1e-14  # of the largest value: an asymmetry that computing in float64 explains
 
 
 class FunctionValues:
@@ -116,7 +116,7 @@ class FunctionValues:
         bounds = ValueBounds.of_stored(lengths, np.full(len(places), self._asymmetry))
         if table.is_float32:  # whose rounding is there in either precision
             bounds = bounds._replace(error_factors=bounds.error_factors[[0, 0]])
-        is_exact = not table.is_float32 and self._asymmetry <= ROUNDING * self._largest
+        is_exact = not table.is_float32 and self._asymmetry <= ROUNDING_ASYMMETRY * self._largest
         proving = kernel if is_exact else function_kernel(self.function, X, X)
         return TriangleGram(
             kernel,

@@ -45,13 +45,14 @@ TabulatedPairs = tuple[Gram, Indices, Indices]
 
 def table_candidates(gram: Gram, counts: Indices) -> tuple[Mask, Mask]:
     """The classes for which a joint table surely pays, and those for which their own may."""
-    is_dear, is_local = gram.kernel.cost > LEAST_JOINT_COST, (counts > 0) & (not gram.is_remote)
+    is_dear = gram.kernel.cost > LEAST_JOINT_COST
+    is_able = (counts > 0) & (gram.is_symmetric and not gram.is_remote)
     if gram.kernel.serial:  # a function, for which one large call is quicker than many small ones
-        fits = is_dear & is_local & (counts <= gram.table_rows // 2)
+        fits = is_dear & is_able & (counts <= gram.table_rows // 2)
         return fits & (fits.sum() > 2), np.zeros_like(fits)
     limit = min(SMALL_ROWS_PER_ROOT_COST * gram.kernel.cost**0.5, LARGEST_SMALL_CLASS)
-    is_small = is_dear & is_local & (counts <= min(limit, gram.table_rows // 2))
-    fits = is_local & (counts <= LARGEST_CLASS) & (gram.kernel.cost > LEAST_OWN_COST)
+    is_small = is_dear & is_able & (counts <= min(limit, gram.table_rows // 2))
+    fits = is_able & (counts <= LARGEST_CLASS) & (gram.kernel.cost > LEAST_OWN_COST)
     return is_small & (is_small.sum() >= FEWEST_CLASSES), fits & (fits.sum() >= FEWEST_CLASSES)
 
 

@@ -9,7 +9,9 @@ from fastsvm._core.operators.row_pass cimport RowUse
 from fastsvm._core.smo.subproblem cimport Subproblem, Variables
 
 cdef enum:
-    LONGEST_COMPACT = 1 << 18  # the planned cache cannot hold a working set of longer rows
+    # A shorter row may serve the steps, and the planned cache holds no working set of longer ones.
+    SHORTEST_COMPACT = 512
+    LONGEST_COMPACT = 1 << 18
 
 
 @cython.final

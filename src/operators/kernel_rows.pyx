@@ -110,9 +110,10 @@ cdef class KernelRows:
         self, Py_ssize_t n_rows, Py_ssize_t length, Precision precision
     ) noexcept nogil:
         """Whether to keep so many rows of this length in 16 bits."""
-        cdef bint is_possible = precision == FLOAT32 and length <= LONGEST_COMPACT
+        if precision != FLOAT32 or not SHORTEST_COMPACT <= length <= LONGEST_COMPACT:
+            return False
         cdef double size = <double> n_rows * length * sizeof(float)
-        return self.may_compact and is_possible and size > FULL_SHARE * self.planned_cache
+        return self.may_compact and size > FULL_SHARE * self.planned_cache
 
     cdef double uncached_share(self, const Subproblem *sub, Precision precision) noexcept nogil:
         """Of the free variables' rows, if the cache were as planned."""

@@ -140,7 +140,7 @@ def solve(gram, problems, solutions, folds, settings, run, report):
     n_busy, cache_bytes = gram.share_cache(
         settings.cache_bytes, min(n_threads, n_problems), int(problems.sizes[run.pending[0]])
     )
-    cdef ThreadTeam team = ThreadTeam(n_threads, report, n_busy if n_busy < n_problems else None)
+    cdef ThreadTeam team = ThreadTeam(n_threads, report, n_busy)
     cdef BatchWorker worker
     budgets = cache_bytes, gram.pack_bytes // n_busy
     workers = [

@@ -67,7 +67,7 @@ def test_the_gradient_keeps_its_bound():
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian"])
 @pytest.mark.parametrize(
     "model",
-    [SVC(C=3, probability=True, random_state=0), NuSVC(), SVR(), NuSVR(), OneClassSVM()],
+    [SVC(C=3, probability=True, random_state=0), NuSVC(), SVR(), NuSVR(), OneClassSVM(gamma=0.02)],
     ids=lambda model: type(model).__name__,
 )
 def test_one_proved_model_for_any_cache_and_threads(model, kernel, monkeypatch):

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import violation
 from samples import dense
+from sklearn.metrics.pairwise import rbf_kernel
 
 from fastsvm import SVC, NuSVC
 from fastsvm._dual.problems import Settings
@@ -117,6 +118,22 @@ def test_a_linear_pair_that_float32_cannot_resolve_is_finished_in_float64(C, fil
     assert filled
     assert violation(model, X, y) <= model.kkt_violation_ <= model.tol
     assert C < np.inf or model.score(X, y) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*not symmetric")
+@pytest.mark.parametrize("asymmetry", [2e-7, 1e-3])
+@pytest.mark.parametrize("is_function", [False, True])
+def test_an_asymmetric_matrix_is_proved_as_it_is(is_function, asymmetry, filled):
+    """A table would mirror it, and the proof would then be of another matrix."""
+    X, y = uneven_classes([150] * 6, n_columns=20)
+
+    def kernel(A, B):
+        return rbf_kernel(A, B, gamma=0.01) * (1 + asymmetry * np.tanh(A[:, :1]))
+
+    data = X if is_function else kernel(X, X)
+    model = SVC(kernel=kernel if is_function else "precomputed", C=100).fit(data, y)
+    assert not filled
+    assert violation(model, data, y) <= model.kkt_violation_ <= model.tol
 
 
 def test_own_tables_and_their_pairs_stay_within_the_cache():
