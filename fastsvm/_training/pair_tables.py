@@ -29,6 +29,7 @@ SMALL_ROWS_PER_ROOT_COST, LARGEST_SMALL_CLASS = 14, 128
 FEWEST_CLASSES = 4  # fewer share too little
 # Cycles per value, below which a joint table and a class's own are no quicker than computing.
 LEAST_JOINT_COST, LEAST_OWN_COST = 4, 2.5
+LEAST_OWN_WORK = 5e6  # cycles for all values. Less does not repay the extra batches' millisecond
 
 LARGEST_CLASS = 1024  # a pair then needs 32 MiB, which it may take whatever `cache_size` is
 CACHE_SHARE = 1 / 3  # for the classes' own tables. The pairs that are being solved need the rest
@@ -53,7 +54,9 @@ def table_candidates(gram: Gram, counts: Indices) -> tuple[Mask, Mask]:
     limit = min(SMALL_ROWS_PER_ROOT_COST * gram.kernel.cost**0.5, LARGEST_SMALL_CLASS)
     is_small = is_dear & is_able & (counts <= min(limit, gram.table_rows // 2))
     fits = is_able & (counts <= LARGEST_CLASS) & (gram.kernel.cost > LEAST_OWN_COST)
-    return is_small & (is_small.sum() >= FEWEST_CLASSES), fits & (fits.sum() >= FEWEST_CLASSES)
+    work = gram.kernel.cost * float(counts @ fits) ** 2
+    may_pay = fits.sum() >= FEWEST_CLASSES and work > LEAST_OWN_WORK
+    return is_small & (is_small.sum() >= FEWEST_CLASSES), fits & may_pay
 
 
 def value_type(gram: Gram, tol: float) -> np.dtype[np.floating]:

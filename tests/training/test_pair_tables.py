@@ -42,6 +42,7 @@ def filled(monkeypatch):
     monkeypatch.setattr(class_pairs, "tables_pay", lambda *_: True)
     monkeypatch.setattr(pair_tables, "LARGEST_SMALL_CLASS", 4)
     monkeypatch.setattr(pair_tables, "LEAST_OWN_COST", 0)
+    monkeypatch.setattr(pair_tables, "LEAST_OWN_WORK", 0)
     monkeypatch.setattr(ClassTables, "fill", lambda *given: groups.append(given[2]) or fill(*given))
     return groups
 
