@@ -101,7 +101,7 @@ class Gram:
 
     def share_cache(self, cache_bytes: int, n_problems: int, size: int) -> tuple[int, int]:
         """How many problems of up to this size to solve at once, and the cache of each."""
-        if self.kernel.is_costly:
+        if self.kernel.is_costly and size**2 * np.float32().itemsize > self.planned_cache / 2:
             n_problems = min(n_problems, max(cache_bytes // (LEAST_CACHE * size), 1))
         return n_problems, cache_bytes // n_problems
 

@@ -17,7 +17,7 @@ from fastsvm._core.kernels.tabulation import extend_table
 from fastsvm._dual.problems import Settings
 from fastsvm._dual.supervisor import allows_float32
 from fastsvm._kernels.class_tables import ClassTables, PairGram
-from fastsvm._kernels.gram import Gram
+from fastsvm._kernels.gram import Gram, TriangleGram
 from fastsvm._kernels.table import BYTES_PER_VALUE, Table
 from fastsvm._model.one_vs_one import class_pairs
 from fastsvm._runtime.threads import threads_for
@@ -56,6 +56,7 @@ def table_candidates(gram: Gram, counts: Indices) -> tuple[Mask, Mask]:
     fits = is_able & (counts <= LARGEST_CLASS) & (gram.kernel.cost > LEAST_OWN_COST)
     work = gram.kernel.cost * float(counts @ fits) ** 2
     may_pay = fits.sum() >= FEWEST_CLASSES and work > LEAST_OWN_WORK
+    may_pay &= not isinstance(gram, TriangleGram)  # which has every value already
     return is_small & (is_small.sum() >= FEWEST_CLASSES), fits & may_pay
 
 

@@ -18,7 +18,6 @@ cdef double EAGER_SHARE = 0.4
 # The usual share of the free variables' kernel rows that a large subproblem finds in its cache.
 cdef double REUSED_SHARE = 0.15
 
-
 cdef enum:
     # A working set's size follows the number of free variables. Below this, rounds are too short.
     SMALLEST_WORKING_SET = 128

@@ -95,3 +95,4 @@ def test_large_pairs_take_turns_rather_than_starve_their_caches():
     assert gram.share_cache(cache_bytes, 64, 4_000) == (64, cache_bytes // 64)
     assert gram.share_cache(cache_bytes, 64, 30_000) == (8, cache_bytes // 8)
     assert gram.share_cache(0, 64, 30_000) == (1, 0)
+    assert gram.share_cache(0, 64, 4_000) == (64, 0)
