@@ -65,8 +65,7 @@ class PairGram(Gram):
         paired = cls(**vars(gram.looked_up(gram.kernel)), tables=tables)
         if tables.values.dtype == np.float64:
             return paired
-        bounds = gram.bounds._replace(error_factors=gram.bounds.error_factors[[0, 0]])
-        return replace(paired, bounds=bounds, precise=lambda: gram)
+        return replace(paired, bounds=gram.bounds.held_in_float32(), precise=lambda: gram)
 
     def in_float64(self) -> Gram:
         is_rounded = self.tables.values.dtype == np.float32

@@ -27,6 +27,10 @@ class ValueBounds(NamedTuple):
         rounded = errors + ROUNDOFF[0] * (np.square(lengths) + SMALLEST[0])
         return cls(lengths, np.sqrt([rounded, errors]))
 
+    def held_in_float32(self) -> Self:
+        """For values whose rounding to float32 is there in either precision."""
+        return self._replace(error_factors=self.error_factors[[0, 0]])
+
 
 def radial_bounds(formula: Formula, layout: Layout) -> ValueBounds:
     if formula.shape != "decay":

@@ -114,8 +114,8 @@ class FunctionValues:
         diagonal = self.values[places * (places + 3) // 2].astype(np.float64)
         lengths = np.full(len(places), self._largest**0.5)
         bounds = ValueBounds.of_stored(lengths, np.full(len(places), self._asymmetry))
-        if table.is_float32:  # whose rounding is there in either precision
-            bounds = bounds._replace(error_factors=bounds.error_factors[[0, 0]])
+        if table.is_float32:
+            bounds = bounds.held_in_float32()
         is_exact = not table.is_float32 and self._asymmetry <= ROUNDING_ASYMMETRY * self._largest
         proving = kernel if is_exact else function_kernel(self.function, X, X)
         return TriangleGram(

@@ -18,7 +18,7 @@ from fastsvm._dual.problems import Settings
 from fastsvm._dual.supervisor import allows_float32
 from fastsvm._kernels.class_tables import ClassTables, PairGram
 from fastsvm._kernels.gram import Gram, TriangleGram
-from fastsvm._kernels.table import BYTES_PER_VALUE, Table
+from fastsvm._kernels.table import Table
 from fastsvm._model.one_vs_one import class_pairs
 from fastsvm._runtime.threads import threads_for
 from fastsvm._typing import Indices, Mask
@@ -70,7 +70,8 @@ def tables_pay(gram: Gram, tol: float, n_classes: int, support_share: float) -> 
     """Whether the classes' own do, if this share of a pair's rows are in its model."""
     direct = DIRECT_VALUES if gram.features is None else DIRECT_LINEAR_VALUES
     tabulated = TABULATED_VALUES * gram.kernel.cost + TABLE_CYCLES
-    tabulated *= value_type(gram, tol).itemsize / BYTES_PER_VALUE
+    if value_type(gram, tol) == np.float32:
+        tabulated /= 2
     # With few classes, the values within them are a larger part of the work.
     return direct * support_share * gram.kernel.cost > tabulated * (1 + 2 / n_classes)
 

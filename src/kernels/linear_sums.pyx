@@ -211,10 +211,10 @@ cdef sum_weights(
     for problem in problems:
         i = starts[problem]
         sources = Sources(&rows[i], &coef[i], starts[problem + 1] - i)
-        for i in range(0, max(sources.count, 1), rows_per_poll(X)):
+        with nogil:
+            clear_used(w, X, sources.rows, sources.count)
+        for i in range(0, sources.count, rows_per_poll(X)):
             with nogil:
-                if i == 0:
-                    clear_used(w, X, sources.rows, sources.count)
                 add_rows(w, X, sources, i)
             PyErr_CheckSignals()
             check_cancelled()

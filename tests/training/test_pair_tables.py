@@ -50,10 +50,8 @@ def filled(monkeypatch):
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 @pytest.mark.parametrize("model", [SVC(), NuSVC(nu=0.05)], ids=repr)
-@pytest.mark.parametrize(("table_rows", "small_rows"), [(30, 12), (70, 8), (1_000, 12)])
-def test_joint_tables_change_no_model(
-    table_rows, small_rows, model, kernel, container, monkeypatch
-):
+@pytest.mark.parametrize("table_rows", [30, 70, 1_000])
+def test_joint_tables_change_no_model(table_rows, model, kernel, container, monkeypatch):
     """With several tables or one, a class too large for them, and a class without weight."""
     rng = np.random.default_rng(0)
     y = rng.permutation(np.repeat(np.arange(14), [5, 9, 4, 40, 7, 12, 5, 6, 8, 3, 11, 5, 4, 9]))
@@ -67,12 +65,12 @@ def test_joint_tables_change_no_model(
     monkeypatch.setattr(
         pair_tables, "extend_table", lambda *given: sizes.append(len(given[1])) or extend(*given)
     )
-    monkeypatch.setattr(pair_tables, "LARGEST_SMALL_CLASS", small_rows)
+    monkeypatch.setattr(pair_tables, "LARGEST_SMALL_CLASS", 12)
     limit_tables(monkeypatch, table_rows)
     assert_allclose(model.fit(X, y, weights).decision_function(X), expected, atol=1e-5)
     assert violation(model, dense(X), y, weights) <= model.tol
     assert max(sizes) <= table_rows
-    assert (len(sizes) > 1) == (table_rows == 30)
+    assert (len(sizes) > 1) == (table_rows < 80)
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-8])
